@@ -1,0 +1,99 @@
+//! What reading a file yields.
+
+use jiff::Timestamp;
+
+/// One thing found in a file. An export or an archive yields many.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Found {
+    Document(Document),
+    Conversation(Conversation),
+    /// The file, or the named member of an archive, holds nothing to remember.
+    Skipped { member: Option<String>, reason: Skip },
+    /// One member of an archive could not be read; the others still are.
+    Failed { member: String, cause: String },
+}
+
+/// A text file or an office document, cut into the sections that become drawers.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Document {
+    /// The path inside the archive, if it came from one.
+    pub member: Option<String>,
+    /// The date that the file gives itself, in its name or front matter.
+    pub date: Option<jiff::civil::Date>,
+    pub sections: Vec<Section>,
+}
+
+/// A verbatim part of a document that overlaps no other.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Section {
+    pub text: String,
+    pub place: Place,
+    /// The heading or definition that the text falls under, such as `fn enqueue`.
+    pub heading: Option<String>,
+}
+
+/// Where a section is, as a person would cite it. Numbers count from 1.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Place {
+    Lines { first: u32, last: u32 },
+    Page(u32),
+    Slide(u32),
+    Sheet(String),
+    Cell(u32),
+    Chapter(u32),
+    /// The format has no fixed pages or lines.
+    Unknown,
+}
+
+/// A conversation, or the next part of a long one: parts come in order and share their `key`.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Conversation {
+    /// The same whenever this conversation is read, from whichever file or export.
+    pub key: String,
+    /// The program that recorded it, such as `Claude Code`.
+    pub host: &'static str,
+    pub title: Option<String>,
+    pub branch: Option<String>,
+    pub working_directory: Option<String>,
+    pub turns: Vec<Turn>,
+}
+
+/// One message, or one tool call or result within it. Its text is verbatim and never blank.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Turn {
+    /// The host's id for the message. A UUID names the same turn in every conversation; any other id, only in its own.
+    pub id: Option<String>,
+    /// Tells apart the turns made from one message.
+    pub part: u32,
+    pub role: Role,
+    /// A person's name, or a tool's.
+    pub speaker: Option<String>,
+    pub said_at: Option<Timestamp>,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// A person.
+    User,
+    Assistant,
+    ToolCall,
+    ToolResult,
+}
+
+/// Why something was left out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Skip {
+    Empty,
+    Binary,
+}
+
+impl Skip {
+    /// A few words for a summary.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Empty => "empty",
+            Self::Binary => "binary",
+        }
+    }
+}
