@@ -86,6 +86,27 @@ pub enum Role {
 pub enum Skip {
     Empty,
     Binary,
+    Ignored,
+    Symlink,
+    /// A socket, a pipe or a device.
+    NotRegular,
+    TooLarge,
+    Generated,
+    Minified,
+    LockFile,
+    Secret,
+    /// An export's record of the account or of a workspace's members.
+    AccountData,
+    HtmlCopy,
+    /// An agent's own records, in which nobody said anything.
+    Bookkeeping,
+    Subagent,
+    UnknownJson,
+    NotADocument,
+    Archive,
+    Scanned,
+    Encrypted,
+    Settings,
 }
 
 impl Skip {
@@ -94,6 +115,24 @@ impl Skip {
         match self {
             Self::Empty => "empty",
             Self::Binary => "binary",
+            Self::Ignored => "ignored",
+            Self::Symlink => "symbolic link",
+            Self::NotRegular => "not a regular file",
+            Self::TooLarge => "too large",
+            Self::Generated => "generated",
+            Self::Minified => "minified",
+            Self::LockFile => "lock file",
+            Self::Secret => "may hold secrets",
+            Self::AccountData => "account data",
+            Self::HtmlCopy => "HTML copy of an export",
+            Self::Bookkeeping => "agent bookkeeping",
+            Self::Subagent => "subagent transcript",
+            Self::UnknownJson => "JSON of no known chat format",
+            Self::NotADocument => "not an office document",
+            Self::Archive => "archive",
+            Self::Scanned => "scanned, with no text",
+            Self::Encrypted => "encrypted",
+            Self::Settings => "mempalace settings",
         }
     }
 }
