@@ -8,9 +8,15 @@ pub enum Found {
     Document(Document),
     Conversation(Conversation),
     /// The file, or the named member of an archive, holds nothing to remember.
-    Skipped { member: Option<String>, reason: Skip },
+    Skipped {
+        member: Option<String>,
+        reason: Skip,
+    },
     /// One member of an archive could not be read; the others still are.
-    Failed { member: String, cause: String },
+    Failed {
+        member: String,
+        cause: String,
+    },
 }
 
 /// A text file or an office document, cut into the sections that become drawers.
@@ -35,7 +41,10 @@ pub struct Section {
 /// Where a section is, as a person would cite it. Numbers count from 1.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Place {
-    Lines { first: u32, last: u32 },
+    Lines {
+        first: u32,
+        last: u32,
+    },
     Page(u32),
     Slide(u32),
     Sheet(String),
@@ -107,6 +116,13 @@ pub enum Skip {
     Scanned,
     Encrypted,
     Settings,
+    NoText,
+    VersionControl,
+    Dependencies,
+    BuildOutput,
+    EditorSettings,
+    Palace,
+    AlreadySplit,
 }
 
 impl Skip {
@@ -133,6 +149,13 @@ impl Skip {
             Self::Scanned => "scanned, with no text",
             Self::Encrypted => "encrypted",
             Self::Settings => "mempalace settings",
+            Self::NoText => "no text",
+            Self::VersionControl => "version control",
+            Self::Dependencies => "dependencies",
+            Self::BuildOutput => "build output or cache",
+            Self::EditorSettings => "editor settings",
+            Self::Palace => "a palace",
+            Self::AlreadySplit => "already split",
         }
     }
 }

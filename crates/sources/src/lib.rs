@@ -2,6 +2,28 @@
 //!
 //! This crate is internal to mempalace and is not a public API.
 
+pub mod cut;
+pub mod decode;
+pub mod document;
 mod found;
+mod project;
+mod split;
+mod walk;
 
+pub use document::{Extractor, serve_extraction};
 pub use found::{Conversation, Document, Found, Place, Role, Section, Skip, Turn};
+pub use project::{
+    ProjectFile, Repository, Room, Survey, conversation_room, repository_of, survey, wing_name, write_project_file,
+};
+pub use split::{SplitFile, SplitOptions, split};
+pub use walk::{Entry, WalkOptions, Walked, walk};
+
+/// What the files are taken to be. `read.rs` has the definition that replaces this one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Mode {
+    #[default]
+    Auto,
+    Projects,
+    Conversations,
+    Documents,
+}
