@@ -1,0 +1,37 @@
+//! Text to vectors: small BERT models in 8-bit integers, their tokenizers, and their download.
+//!
+//! A text's vector is the same on every CPU, in every batch and on every thread. The crate knows no home folder and
+//! reads no setting, apart from the proxy variables that `ureq` honours.
+
+mod bert;
+mod download;
+mod error;
+mod install;
+mod model;
+mod packed;
+mod safetensors;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod tokenizer;
+
+pub use download::http_agent;
+pub use error::Error;
+pub use install::Origin;
+pub use model::{Model, TokenOutput};
+pub use spec::{E5_SMALL, MINILM, MULTILINGUAL, ModelSpec, RERANKER};
+
+/// The instruction set in use on this CPU, such as `avx2`.
+pub fn backend_name() -> &'static str {
+    bert::Backend::best().name
+}
+
+/// Kernels for searching stored vectors.
+pub mod scan {
+    /// Sets `out[i]` to the dot product of `query` and row `i`. All values are `i8` in -127..=127.
+    ///
+    /// Panics unless `rows` holds exactly `query.len()` bytes for each element of `out`.
+    pub fn dot_rows(query: &[i8], rows: &[u8], out: &mut [i32]) {
+        crate::bert::Backend::best().dot_rows(query, rows, out);
+    }
+}

@@ -1,0 +1,73 @@
+//! Chooses the instruction set at run time.
+
+use super::forward::{Batch, Outputs, forward};
+use super::isa::{self, Isa};
+use super::scan::dot_rows;
+use super::scratch::Scratch;
+use super::weights::Weights;
+use std::sync::LazyLock;
+
+/// An instruction set that this CPU supports.
+#[derive(Clone, Copy)]
+pub struct Backend {
+    pub name: &'static str,
+    forward: for<'s> unsafe fn(Weights, &Batch, &'s mut Scratch) -> Outputs<'s>,
+    dot_rows: unsafe fn(&[i8], &[u8], &mut [i32]),
+}
+
+impl Backend {
+    pub fn best() -> Self {
+        static BEST: LazyLock<Backend> = LazyLock::new(|| Backend::available()[0]);
+        *BEST
+    }
+
+    /// Fastest first; never empty.
+    pub fn available() -> Vec<Self> {
+        let mut found = Self::accelerated();
+        found.push(Self::new::<isa::Portable<8, false>, 1, 2>("portable"));
+        found
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn accelerated() -> Vec<Self> {
+        use std::arch::is_x86_feature_detected as has;
+        let avx2 = has!("avx2") && has!("fma");
+        let avx512 = has!("avx512f") && has!("avx512bw") && has!("avx512vnni");
+        let found = [
+            avx512.then(|| Self::new::<isa::Avx512, 3, 8>("avx512-vnni")),
+            (avx2 && has!("avxvnni")).then(|| Self::new::<isa::Avx2<true>, 2, 4>("avx-vnni")),
+            avx2.then(|| Self::new::<isa::Avx2<false>, 2, 4>("avx2")),
+        ];
+        found.into_iter().flatten().collect()
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    fn accelerated() -> Vec<Self> {
+        Vec::new()
+    }
+
+    /// The VNNI back ends' lanes, tiles and unsigned activations, in plain Rust that runs anywhere.
+    #[cfg(test)]
+    pub fn emulated() -> [Self; 2] {
+        [
+            Self::new::<isa::Portable<16, true>, 3, 8>("emulated avx512-vnni"),
+            Self::new::<isa::Portable<8, true>, 2, 4>("emulated avx-vnni"),
+        ]
+    }
+
+    /// Only for an `S` that the CPU supports. `MOST` groups by `N` channels of sums should fill its registers.
+    fn new<S: Isa, const MOST: usize, const N: usize>(name: &'static str) -> Self {
+        Self { name, forward: forward::<S, MOST, N>, dot_rows: dot_rows::<S> }
+    }
+
+    pub fn run<'s>(self, weights: Weights, batch: &Batch, scratch: &'s mut Scratch) -> Outputs<'s> {
+        // SAFETY: a `Backend` exists only if the CPU supports it, and `Batch` bounds the number of tokens.
+        unsafe { (self.forward)(weights, batch, scratch) }
+    }
+
+    pub fn dot_rows(self, query: &[i8], rows: &[u8], out: &mut [i32]) {
+        assert_eq!(Some(rows.len()), query.len().checked_mul(out.len()), "one row is needed for each result");
+        // SAFETY: the CPU supports the back end, and the lengths agree.
+        unsafe { (self.dot_rows)(query, rows, out) }
+    }
+}

@@ -1,0 +1,173 @@
+//! The forward pass, generic over the instruction set.
+//!
+//! The tokens of a batch are laid end to end and cut into groups, one token to a vector lane. One vector holds one
+//! channel of one group. A kernel works on a tile of `M` groups and on `N` output channels at a time.
+
+use super::attention::{attend, project};
+use super::isa::Isa;
+use super::math::{gelu, normalize};
+use super::rounding::{Rounded, Strided, round_tile};
+use super::scratch::{BATCH, Buffers, Scratch};
+use super::weights::{FFN, HEADS, HIDDEN, Layer, Linear, Norm, Weights};
+use std::ops::Range;
+
+/// Sequences that go through the model together. A sequence's outputs do not depend on the others.
+#[derive(Default)]
+pub struct Batch {
+    /// Id and token type.
+    tokens: Vec<(u32, bool)>,
+    sequences: Vec<Range<usize>>,
+}
+
+impl Batch {
+    pub fn has_room_for(&self, tokens: usize) -> bool {
+        self.tokens.len() + tokens <= BATCH
+    }
+
+    /// Adds a sequence: `first` with token type 0, then `second` with type 1. Panics if it is empty or has no room.
+    pub fn push(&mut self, first: &[u32], second: &[u32]) {
+        let (start, len) = (self.tokens.len(), first.len() + second.len());
+        assert!(len > 0 && self.has_room_for(len), "a sequence of {len} tokens does not fit the batch");
+        self.tokens.extend(first.iter().map(|&id| (id, false)).chain(second.iter().map(|&id| (id, true))));
+        self.sequences.push(start..start + len);
+    }
+
+    /// The tokens of each sequence.
+    pub fn sequences(&self) -> &[Range<usize>] {
+        &self.sequences
+    }
+
+    pub fn clear(&mut self) {
+        self.tokens.clear();
+        self.sequences.clear();
+    }
+}
+
+/// The last layer's output for each token of a batch.
+pub struct Outputs<'a> {
+    hidden: &'a [f32],
+    lanes: usize,
+}
+
+impl Outputs<'_> {
+    pub fn token(&self, token: usize) -> [f32; HIDDEN] {
+        let group = &self.hidden[token / self.lanes * self.lanes * HIDDEN..][..self.lanes * HIDDEN];
+        let lane = token % self.lanes;
+        std::array::from_fn(|c| group[c * self.lanes + lane])
+    }
+}
+
+/// Runs `$call` with the constant `$m` and the variable `$first` (a token) set for each tile of `$tokens`.
+macro_rules! for_tiles {
+    ($tokens:expr, |$first:ident, $m:ident| $call:expr) => {{
+        let Range { start: mut $first, end } = $tokens;
+        while $first < end {
+            let left = (end - $first).div_ceil(S::LANES);
+            // 2 + 2 is faster than 3 + 1.
+            let groups = if const { MOST >= 3 } && left >= 3 && left != 4 {
+                const $m: usize = 3;
+                $call;
+                $m
+            } else if const { MOST >= 2 } && left >= 2 {
+                const $m: usize = 2;
+                $call;
+                $m
+            } else {
+                const $m: usize = 1;
+                $call;
+                $m
+            };
+            $first += groups * S::LANES;
+        }
+    }};
+}
+
+/// Runs the model in tiles of at most `MOST` groups. The CPU must support `S`.
+pub unsafe fn forward<'s, S: Isa, const MOST: usize, const N: usize>(
+    weights: Weights,
+    batch: &Batch,
+    scratch: &'s mut Scratch,
+) -> Outputs<'s> {
+    let tokens = batch.tokens.len();
+    let b = scratch.buffers(tokens);
+    let hidden_len = tokens.next_multiple_of(S::LANES) * HIDDEN;
+    look_up(weights, batch, std::slice::from_raw_parts_mut(b.hidden, hidden_len), S::LANES);
+    for first in (0..tokens).step_by(S::LANES) {
+        normalize::<S>(b.hidden.add(first * HIDDEN), &weights.stem.norm);
+    }
+    for layer in weights.layers {
+        for_tiles!(0..tokens, |first, M| project::<S, M, N>(layer, b, round_hidden::<S>(b, M, first), first));
+        // In order: a sequence's last group overhangs into the next sequence, which then overwrites it.
+        for sequence in &batch.sequences {
+            for head in 0..HEADS {
+                for_tiles!(sequence.clone(), |first, M| attend::<S, M, N>(layer, b, head, sequence.clone(), first));
+            }
+        }
+        for_tiles!(0..tokens, |first, M| feed_forward::<S, M, N>(layer, b, first));
+    }
+    Outputs { hidden: std::slice::from_raw_parts(b.hidden, hidden_len), lanes: S::LANES }
+}
+
+/// Fills `hidden` with the sum of each token's word, position and type.
+fn look_up(weights: Weights, batch: &Batch, hidden: &mut [f32], lanes: usize) {
+    hidden.fill(0.0);
+    for sequence in &batch.sequences {
+        for (token, position) in sequence.clone().zip(&weights.stem.positions) {
+            let (id, token_type) = batch.tokens[token];
+            // Only a damaged vocabulary gives an id without a word.
+            let Some(word) = weights.words.get(id as usize) else { continue };
+            let token_type = &weights.stem.token_types[usize::from(token_type)];
+            let sum: [f32; HIDDEN] =
+                std::array::from_fn(|c| f32::from(word.codes[c]) * word.step + position[c] + token_type[c]);
+            let column = hidden[token / lanes * lanes * HIDDEN + token % lanes..].iter_mut().step_by(lanes);
+            column.zip(sum).for_each(|(slot, x)| *slot = x);
+        }
+    }
+}
+
+unsafe fn round_hidden<S: Isa>(b: Buffers, groups: usize, first: usize) -> Rounded {
+    let x = Strided { first: b.hidden.add(first * HIDDEN), group: HIDDEN * S::LANES, channel: S::LANES };
+    round_tile::<S, HIDDEN>(groups, x, b.wide, b.words)
+}
+
+/// The rest of a layer for one tile: output projection, feed-forward, residuals and norms.
+unsafe fn feed_forward<S: Isa, const M: usize, const N: usize>(layer: &Layer, b: Buffers, first: usize) {
+    let hidden = b.hidden.add(first * HIDDEN);
+    let context = Strided { first: b.context.add(first), group: S::LANES, channel: b.row };
+    let context = round_tile::<S, HIDDEN>(M, context, b.wide, b.words);
+    add_and_normalize::<S, M, N, _, _>(&layer.out, context, hidden, &layer.attention_norm);
+
+    layer.up.apply::<S, M, N>(
+        round_hidden::<S>(b, M, first),
+        #[inline(always)]
+        move |c, g, y| {
+            for i in 0..2 {
+                S::store(b.wide.add((g * FFN + c + i) * S::LANES), gelu::<S>(y[i]));
+            }
+        },
+    );
+    let wide = Strided { first: b.wide, group: FFN * S::LANES, channel: S::LANES };
+    let wide = round_tile::<S, FFN>(M, wide, b.wide, b.words);
+    add_and_normalize::<S, M, N, _, _>(&layer.down, wide, hidden, &layer.output_norm);
+}
+
+unsafe fn add_and_normalize<S: Isa, const M: usize, const N: usize, const K: usize, const RUNS: usize>(
+    dense: &Linear<K, RUNS, HIDDEN>,
+    x: Rounded,
+    hidden: *mut f32,
+    norm: &Norm,
+) {
+    dense.apply::<S, M, N>(
+        x,
+        #[inline(always)]
+        move |c, g, y| {
+            for i in 0..2 {
+                let residual = hidden.add((g * HIDDEN + c + i) * S::LANES);
+                S::store(residual, S::add(S::load(residual), y[i]));
+            }
+        },
+    );
+    for g in 0..M {
+        normalize::<S>(hidden.add(g * HIDDEN * S::LANES), norm);
+    }
+}

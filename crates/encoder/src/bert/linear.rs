@@ -1,0 +1,104 @@
+//! The products with the weights, where most of the time goes.
+
+use super::isa::{Isa, Products};
+use super::rounding::{RUN, Rounded};
+use super::weights::{Linear, PANEL};
+
+/// How many bytes ahead of their use the weights are asked for.
+const AHEAD: usize = 2048;
+
+impl<const K: usize, const RUNS: usize, const OUT: usize> Linear<K, RUNS, OUT> {
+    /// Multiplies a tile of `M` groups, `N` channels at a time, and calls `emit(channel, group, two channels)`.
+    pub(super) unsafe fn apply<S: Isa, const M: usize, const N: usize>(
+        &self,
+        x: Rounded,
+        emit: impl Fn(usize, usize, [S::F; 2]),
+    ) {
+        stage! {
+            for c in (0..OUT).step_by(N) {
+                let sums = match S::PRODUCTS {
+                    Products::Signed | Products::Unsigned => self.sum_in_words::<S, M, N>(x.words, c),
+                    Products::Halves => self.sum_in_halves::<S, M, N>(x.words, c),
+                };
+                for n in (0..N / 2).map(|i| 2 * i) {
+                    for g in 0..M {
+                        let step = S::load(x.steps[g].as_ptr());
+                        let mut y = [step; 2];
+                        for i in 0..2 {
+                            let (scale, bias) = (S::splat(self.scale[c + n + i]), S::splat(self.bias[c + n + i]));
+                            y[i] = S::fma(S::mul(S::float(sums[n + i][g]), step), scale, bias);
+                        }
+                        emit(c + n, g, y);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn sum_in_words<S: Isa, const M: usize, const N: usize>(&self, x: *const i32, c: usize) -> [[S::I; M]; N] {
+        let mut sums = [[S::isplat(0); M]; N];
+        if matches!(S::PRODUCTS, Products::Unsigned) {
+            for n in 0..N {
+                sums[n] = [S::isplat(self.offset[c + n]); M];
+            }
+        }
+        let weights = self.first_word(c);
+        for word in 0..K / 4 {
+            S::prefetch(weights.add(word * PANEL).cast::<u8>().wrapping_add(AHEAD));
+            accumulate::<S, M, N>(&mut sums, x.add(word * M * S::LANES), weights.add(word * PANEL));
+        }
+        sums
+    }
+
+    /// Sums each run in 16 bits, and widens once a run. The halves may wrap on the way but end exact.
+    #[inline(always)]
+    unsafe fn sum_in_halves<S: Isa, const M: usize, const N: usize>(&self, x: *const i32, c: usize) -> [[S::I; M]; N] {
+        let mut sums = [[S::isplat(0); M]; N];
+        let weights = self.first_word(c);
+        let offsets = self.run_offsets.as_ptr().cast::<i32>().add(c / PANEL * PANEL * RUNS + c % PANEL);
+        for run in 0..RUNS {
+            let mut halves = [[S::isplat(0); M]; N];
+            for n in 0..N {
+                halves[n] = [S::isplat(*offsets.add(run * PANEL + n)); M];
+            }
+            for i in 0..RUN / 4 {
+                let word = run * RUN / 4 + i;
+                if i % 2 == 0 {
+                    S::prefetch(weights.add(word * PANEL).cast::<u8>().wrapping_add(AHEAD));
+                }
+                accumulate::<S, M, N>(&mut halves, x.add(word * M * S::LANES), weights.add(word * PANEL));
+            }
+            for n in 0..N {
+                for g in 0..M {
+                    sums[n][g] = S::dot2(sums[n][g], halves[n][g], S::isplat(0x0001_0001));
+                }
+            }
+        }
+        sums
+    }
+
+    #[inline(always)]
+    unsafe fn first_word(&self, c: usize) -> *const i32 {
+        self.weights.as_ptr().cast::<i32>().add(c / PANEL * PANEL * K / 4 + c % PANEL)
+    }
+}
+
+/// One word of `M` groups against one word of `N` channels.
+#[inline(always)]
+unsafe fn accumulate<S: Isa, const M: usize, const N: usize>(
+    sums: &mut [[S::I; M]; N],
+    x: *const i32,
+    weights: *const i32,
+) {
+    let mut activations = [S::isplat(0); M];
+    for g in 0..M {
+        activations[g] = S::iload(x.add(g * S::LANES));
+    }
+    for n in 0..N {
+        let weight = S::isplat(*weights.add(n));
+        for g in 0..M {
+            sums[n][g] = S::dot4(sums[n][g], activations[g], weight);
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Rounds activations to bytes.
+//!
+//! A Hadamard rotation first spreads BERT's few very large channels over their block, which is what makes eight bits
+//! enough. The weights are rotated alike, so products are unchanged.
+//!
+//! Without VNNI, x86 multiplies bytes quickly only into 16-bit sums. Both operands are therefore scaled so that those
+//! sums are exact, which keeps every CPU's results identical:
+//!
+//! - Two neighbouring weights add up to at most 128, so their products with unsigned bytes cannot saturate.
+//! - Inputs come in runs of [`RUN`], four to a word. The low halves of a run's words form one set of [`SET`] inputs and
+//!   the high halves another. A set of weights has a Euclidean norm of at most [`WEIGHT_NORM`], and a set of
+//!   activations at most [`ACTIVATION_NORM`]. By Cauchy-Schwarz, their dot product fits an `i16`.
+
+use super::isa::{Isa, MOST_LANES, Products};
+use super::scratch::TILE;
+
+/// Size of the Hadamard blocks.
+pub const ROTATION: usize = 128;
+const SET: usize = 16;
+pub const RUN: usize = 2 * SET;
+/// A block's sets are interleaved: these many channels lie between two members of one.
+const STRIDE: usize = ROTATION / SET;
+pub const WEIGHT_NORM: f32 = 160.0;
+const ACTIVATION_NORM: f32 = 204.0;
+/// The most that rounding adds to the norm of a set: `sqrt(SET) / 2`.
+const ROUNDING_NORM: f32 = 2.0;
+const _: () = assert!(WEIGHT_NORM * ACTIVATION_NORM < i16::MAX as f32);
+
+/// A tile of rounded activations.
+#[derive(Clone, Copy)]
+pub struct Rounded {
+    /// Four channels to a word: word, group, lane.
+    pub words: *const i32,
+    /// What one unit is worth, for each token.
+    pub steps: [[f32; MOST_LANES]; TILE],
+}
+
+/// Where a tile's activations lie.
+#[derive(Clone, Copy)]
+pub struct Strided {
+    pub first: *const f32,
+    pub group: usize,
+    pub channel: usize,
+}
+
+/// The rotated channel that is stored at this position of a row.
+pub const fn channel_at(position: usize) -> usize {
+    let (block, inside) = (position / ROTATION * ROTATION, position % ROTATION);
+    let set = inside / RUN * 2 + inside / 2 % 2;
+    let member = inside % RUN / 4 * 2 + inside % 2;
+    block + set + member * STRIDE
+}
+
+/// Rotates `groups` groups of `K` channels in `work`, which `x` may be, and rounds them into `words`.
+pub unsafe fn round_tile<S: Isa, const K: usize>(
+    groups: usize,
+    x: Strided,
+    work: *mut f32,
+    words: *mut i32,
+) -> Rounded {
+    let mut steps = [[0.0; MOST_LANES]; TILE];
+    for g in 0..groups {
+        let (input, work, step) = (x.first.add(g * x.group), work.add(g * K * S::LANES), steps[g].as_mut_ptr());
+        stage! {
+            let (mut peak, mut squares) = (S::splat(1e-12), S::splat(0.0));
+            for block in (0..K).step_by(ROTATION) {
+                let work = work.add(block * S::LANES);
+                rotate_neighbours::<S>(input.add(block * x.channel), x.channel, work);
+                for set in 0..STRIDE {
+                    let (set_peak, set_squares) = rotate_set::<S>(work.add(set * S::LANES));
+                    (peak, squares) = (S::max(peak, set_peak), S::max(squares, set_squares));
+                }
+            }
+            let by_norm = S::mul(S::sqrt(squares), S::splat(1.0 / (ACTIVATION_NORM - ROUNDING_NORM)));
+            let unit = S::max(S::mul(peak, S::splat(1.0 / 127.0)), by_norm);
+            S::store(step, unit);
+            let gain = S::div(S::splat(1.0), unit);
+            for run in (0..K).step_by(RUN) {
+                let work = work.add(channel_at(run) * S::LANES);
+                for word in 0..RUN / 4 {
+                    S::istore(words.add(((run / 4 + word) * groups + g) * S::LANES), round_word::<S>(work, word, gain));
+                }
+            }
+        }
+    }
+    Rounded { words, steps }
+}
+
+/// The first levels of a block's rotation, among neighbouring channels.
+#[inline(always)]
+unsafe fn rotate_neighbours<S: Isa>(x: *const f32, channel_stride: usize, work: *mut f32) {
+    for c in (0..ROTATION).step_by(STRIDE) {
+        let mut v = [S::splat(0.0); STRIDE];
+        for i in 0..STRIDE {
+            v[i] = S::load(x.add((c + i) * channel_stride));
+        }
+        hadamard::<S, STRIDE>(&mut v);
+        for i in 0..STRIDE {
+            S::store(work.add((c + i) * S::LANES), v[i]);
+        }
+    }
+}
+
+/// The remaining levels, within one set. Returns its largest magnitude and its sum of squares.
+#[inline(always)]
+unsafe fn rotate_set<S: Isa>(set: *mut f32) -> (S::F, S::F) {
+    let zero = S::splat(0.0);
+    let mut v = [zero; SET];
+    for i in 0..SET {
+        v[i] = S::load(set.add(i * STRIDE * S::LANES));
+    }
+    hadamard::<S, SET>(&mut v);
+    let (mut peak, mut squares) = (zero, zero);
+    for i in 0..SET {
+        (peak, squares) = (S::max(peak, S::abs(v[i])), S::fma(v[i], v[i], squares));
+        S::store(set.add(i * STRIDE * S::LANES), v[i]);
+    }
+    (peak, squares)
+}
+
+#[inline(always)]
+unsafe fn round_word<S: Isa>(run: *const f32, word: usize, gain: S::F) -> S::I {
+    let mut bytes = S::isplat(0);
+    for i in 0..4 {
+        let x = S::load(run.add(channel_at(4 * word + i) * S::LANES));
+        bytes = S::or(bytes, S::shl(S::round(S::fma(x, gain, S::splat(128.0))), 8 * i as i32));
+    }
+    match S::PRODUCTS {
+        Products::Signed => S::xor(bytes, S::isplat(i32::from_ne_bytes([0x80; 4]))),
+        Products::Unsigned | Products::Halves => bytes,
+    }
+}
+
+#[inline(always)]
+unsafe fn hadamard<S: Isa, const L: usize>(v: &mut [S::F; L]) {
+    // Spelled out so that every index is a constant and `v` stays in registers.
+    butterflies::<S, L, 1>(v);
+    butterflies::<S, L, 2>(v);
+    butterflies::<S, L, 4>(v);
+    butterflies::<S, L, 8>(v);
+}
+
+#[inline(always)]
+unsafe fn butterflies<S: Isa, const L: usize, const SPAN: usize>(v: &mut [S::F; L]) {
+    if SPAN < L {
+        for i in 0..L / 2 {
+            let low = i / SPAN * 2 * SPAN + i % SPAN;
+            (v[low], v[low + SPAN]) = (S::add(v[low], v[low + SPAN]), S::sub(v[low], v[low + SPAN]));
+        }
+    }
+}

@@ -1,0 +1,42 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why a model could not be opened or installed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "cannot download {url}: {cause}. Check the network and the proxy settings, or set HF_ENDPOINT to a mirror, \
+         and try again"
+    )]
+    Download { url: String, cause: String },
+
+    #[error(
+        "{origin} is not the published file: its SHA-256 is {found}, not {expected}. Try again, or get the model \
+         from another source"
+    )]
+    Checksum { origin: String, expected: &'static str, found: String },
+
+    #[error("{} is missing. Copy it there from {url}", path.display())]
+    Missing { path: PathBuf, url: String },
+
+    #[error("the model file {} is damaged: {cause}. Delete it, and the model will be fetched again", path.display())]
+    Damaged { path: PathBuf, cause: &'static str },
+
+    #[error("cannot use {}: {cause}. Check the folder's permissions and free space", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+}
+
+/// Adds the path to an I/O error.
+pub(crate) trait AtPath<T> {
+    fn at(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T> AtPath<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+    }
+}
+
+pub(crate) fn invalid(what: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, what.into())
+}

@@ -1,0 +1,45 @@
+//! Reads `f32` tensors from a safetensors file, a piece at a time so that memory stays small.
+
+use crate::error::invalid;
+use serde_json::Value;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
+
+pub struct Tensors {
+    file: File,
+    index: Value,
+    data_start: u64,
+}
+
+impl Tensors {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let mut length = [0; 8];
+        file.read_exact(&mut length)?;
+        let mut index = Vec::new();
+        (&file).take(u64::from_le_bytes(length)).read_to_end(&mut index)?;
+        Ok(Self { file, index: serde_json::from_slice(&index)?, data_start: 8 + index.len() as u64 })
+    }
+
+    pub fn read(&mut self, name: &str, len: usize) -> io::Result<Vec<f32>> {
+        self.read_part(name, len, 0..len)
+    }
+
+    /// The values `part` of a tensor that has `len` in all.
+    pub fn read_part(&mut self, name: &str, len: usize, part: Range<usize>) -> io::Result<Vec<f32>> {
+        // A model with a classifier keeps the rest under "bert.".
+        let entry = self.index.get(name).unwrap_or(&self.index[format!("bert.{name}")]);
+        let start = match [0, 1].map(|i| entry["data_offsets"][i].as_u64()) {
+            [Some(start), Some(end)] if entry["dtype"] == "F32" && end.checked_sub(start) == Some(4 * len as u64) => {
+                start
+            }
+            _ => return Err(invalid(format!("it has no tensor {name} of {len} f32 values"))),
+        };
+        self.file.seek(SeekFrom::Start(self.data_start + start + 4 * part.start as u64))?;
+        let mut bytes = vec![0; 4 * part.len()];
+        self.file.read_exact(&mut bytes)?;
+        Ok(bytes.as_chunks().0.iter().map(|value| f32::from_le_bytes(*value)).collect())
+    }
+}

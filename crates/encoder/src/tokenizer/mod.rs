@@ -1,0 +1,118 @@
+//! Text to token ids, from tables that are prepared at install time and then used where they lie.
+//!
+//! Unlike in the `tokenizers` crate, a literal `[SEP]` or `</s>` in a text is ordinary text.
+//! Every read of a table is checked, so a damaged one gives wrong ids but no panic.
+
+mod charsmap;
+mod unigram;
+mod vocabulary;
+mod wordpiece;
+
+use crate::spec::TokenizerKind;
+use std::io;
+use std::ops::{ControlFlow, Range};
+use unigram::Unigram;
+use vocabulary::Vocabulary;
+use wordpiece::WordPiece;
+
+/// Takes each token's id and the bytes of the text that it came from, until it has enough.
+type Sink<'a> = &'a mut dyn FnMut(u32, Range<usize>) -> ControlFlow<()>;
+
+pub enum Tokenizer<'a> {
+    WordPiece(WordPiece<'a>),
+    Unigram(Unigram<'a>),
+}
+
+/// Turns a published `vocab.txt` or `tokenizer.json` into the tables that [`Tokenizer::new`] takes.
+pub fn prepare(kind: TokenizerKind, published: &str) -> io::Result<Vec<u8>> {
+    match kind {
+        TokenizerKind::WordPiece => wordpiece::prepare(published),
+        TokenizerKind::Unigram => unigram::prepare(published),
+    }
+}
+
+impl<'a> Tokenizer<'a> {
+    pub fn new(kind: TokenizerKind, mut tables: &'a [u8]) -> Option<Self> {
+        let vocabulary = Vocabulary::take(&mut tables)?;
+        Some(match kind {
+            TokenizerKind::WordPiece => Self::WordPiece(WordPiece { vocabulary }),
+            TokenizerKind::Unigram => Self::Unigram(Unigram::new(vocabulary, tables)?),
+        })
+    }
+
+    /// The token that starts a sequence.
+    pub fn opening(&self) -> u32 {
+        self.vocabulary().special.opening
+    }
+
+    /// The token that ends a sequence.
+    pub fn closing(&self) -> u32 {
+        self.vocabulary().special.closing
+    }
+
+    pub fn ids(&self, text: &str) -> Vec<u32> {
+        let mut ids = Vec::new();
+        self.visit(text, usize::MAX, |id, _| ids.push(id));
+        ids
+    }
+
+    pub fn first_tokens(&self, text: &str, most: usize) -> Vec<(u32, Range<usize>)> {
+        let mut tokens = Vec::new();
+        self.visit(text, most, |id, span| tokens.push((id, span)));
+        tokens
+    }
+
+    pub fn count(&self, text: &str) -> usize {
+        self.visit(text, usize::MAX, |_, _| {})
+    }
+
+    pub fn has_at_most(&self, text: &str, most: usize) -> bool {
+        // Most characters give at most a token a byte, but Unigram's normaliser expands some and adds a first space.
+        let bounded_by_length = matches!(self, Self::WordPiece(_)) || text.is_ascii();
+        (text.len() < most && bounded_by_length) || self.visit(text, most + 1, |_, _| {}) <= most
+    }
+
+    /// Visits the first tokens, `most` or fewer, and returns their number.
+    fn visit(&self, text: &str, most: usize, mut visitor: impl FnMut(u32, Range<usize>)) -> usize {
+        let mut count = 0;
+        let mut sink = |id, span| {
+            if count == most {
+                return ControlFlow::Break(());
+            }
+            count += 1;
+            visitor(id, span);
+            ControlFlow::Continue(())
+        };
+        let _ = match self {
+            Self::WordPiece(tokenizer) => tokenizer.split(text, &mut sink),
+            Self::Unigram(tokenizer) => tokenizer.split(text, &mut sink),
+        };
+        count
+    }
+
+    fn vocabulary(&self) -> &Vocabulary<'a> {
+        match self {
+            Self::WordPiece(tokenizer) => &tokenizer.vocabulary,
+            Self::Unigram(tokenizer) => &tokenizer.vocabulary,
+        }
+    }
+}
+
+/// Appends a table, after its length.
+fn put_table(out: &mut Vec<u8>, table: &[u8]) {
+    out.extend((table.len() as u32).to_le_bytes());
+    out.extend(table);
+}
+
+fn take_table<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let len = take_number(bytes)?;
+    bytes.split_off(..len as usize)
+}
+
+fn take_number(bytes: &mut &[u8]) -> Option<u32> {
+    Some(u32::from_le_bytes(*bytes.split_off(..4)?.first_chunk()?))
+}
+
+fn number_at(table: &[u8], index: usize) -> Option<u32> {
+    table.as_chunks().0.get(index).copied().map(u32::from_le_bytes)
+}
