@@ -2,11 +2,14 @@
 //!
 //! This crate is internal to mempalace and is not a public API.
 
+mod archive;
+mod conversation;
 pub mod cut;
 pub mod decode;
 pub mod document;
 mod found;
 mod project;
+mod read;
 mod split;
 mod walk;
 
@@ -15,15 +18,6 @@ pub use found::{Conversation, Document, Found, Place, Role, Section, Skip, Turn}
 pub use project::{
     ProjectFile, Repository, Room, Survey, conversation_room, repository_of, survey, wing_name, write_project_file,
 };
+pub use read::{Bookmark, Mode, Outcome, READER_VERSION, ReadError, ReadOptions, companions, read};
 pub use split::{SplitFile, SplitOptions, split};
 pub use walk::{Entry, WalkOptions, Walked, walk};
-
-/// What the files are taken to be. `read.rs` has the definition that replaces this one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-pub enum Mode {
-    #[default]
-    Auto,
-    Projects,
-    Conversations,
-    Documents,
-}

@@ -1,0 +1,244 @@
+//! Zip archives. Members are read where they lie; nothing is unpacked to disk.
+
+use std::cell::Cell;
+use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use zip::ZipArchive;
+
+use crate::conversation::sidecar::is_in_export;
+use crate::read::{Input, Mode, Output, ReadError, ReadOptions, head_of, read_input, whole};
+use crate::{Found, Skip, document};
+
+/// An archive may unpack to this many times its size. Chat exports come to about ten times.
+const MAX_EXPANSION: u64 = 200;
+/// What any archive may unpack to, however small it is.
+const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
+const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+/// An archive inside an archive is entered; one inside that is not.
+const MAX_DEPTH: u32 = 2;
+/// An inner archive is held in memory.
+const MAX_INNER_ARCHIVE_BYTES: u64 = 192 << 20;
+
+trait Bytes: Read + Seek {}
+impl<T: Read + Seek> Bytes for T {}
+
+pub fn is_zip(path: &Path, head: &[u8]) -> bool {
+    (head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")) && !document::is_office(path, head)
+}
+
+/// gzip, Zstandard, xz, 7-Zip or RAR, which are never entered.
+pub fn is_other_archive(head: &[u8]) -> bool {
+    let marks: [&[u8]; 5] = [b"\x1F\x8B\x08", b"\x28\xB5\x2F\xFD", b"\xFD7zXZ\0", b"7z\xBC\xAF", b"Rar!\x1A"];
+    marks.iter().any(|mark| head.starts_with(mark))
+}
+
+pub fn read(
+    file: &mut (impl Read + Seek),
+    path: &Path,
+    size: u64,
+    options: &ReadOptions,
+    output: &mut Output,
+) -> Result<(), ReadError> {
+    let invited = options.named_by_user || options.mode == Mode::Conversations && has_zip_name(path);
+    let may_be_export = options.mode == Mode::Auto && has_zip_name(path);
+    if options.mode == Mode::Projects || !(invited || may_be_export) {
+        output.skip(Skip::Archive);
+        return Ok(());
+    }
+    let limit = size.saturating_mul(MAX_EXPANSION).clamp(ALWAYS_ALLOWED_BYTES, MAX_UNPACKED_BYTES);
+    let allowance = Allowance { limit, used: Cell::new(0) };
+    let mut file = BufReader::new(file);
+    let mut archive = match Archive::open(&mut file, &allowance) {
+        Ok(archive) => archive,
+        Err(error) if invited => return Err(error),
+        Err(_) => {
+            output.skip(Skip::Archive);
+            return Ok(());
+        }
+    };
+    if invited || archive.is_export() {
+        archive.read_members(1, &ReadOptions { named_by_user: false, ..options.clone() }, output)
+    } else {
+        output.skip(Skip::Archive);
+        Ok(())
+    }
+}
+
+fn has_zip_name(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+}
+
+/// How much may be unpacked. Real bytes are counted, because the sizes in an archive's directory can lie.
+struct Allowance {
+    limit: u64,
+    used: Cell<u64>,
+}
+
+impl Allowance {
+    fn is_spent(&self) -> bool {
+        self.used.get() > self.limit
+    }
+}
+
+struct Metered<'a, R> {
+    bytes: R,
+    allowance: &'a Allowance,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.allowance.is_spent() {
+            return Err(io::Error::other("too much was unpacked"));
+        }
+        self.bytes.read(buffer).inspect(|&count| self.allowance.used.update(|used| used + count as u64))
+    }
+}
+
+struct Archive<'a> {
+    zip: ZipArchive<&'a mut dyn Bytes>,
+    allowance: &'a Allowance,
+    /// Each member's index and name, in order of name.
+    members: Vec<(String, usize)>,
+    /// Every day of a Slack export asks for the same list of users.
+    last_beside: Option<(usize, u64, Rc<[u8]>)>,
+}
+
+impl<'a> Archive<'a> {
+    fn open(bytes: &'a mut dyn Bytes, allowance: &'a Allowance) -> Result<Self, ReadError> {
+        let zip = ZipArchive::new(bytes).map_err(|error| ReadError::Archive(error.to_string()))?;
+        let names = zip.file_names().enumerate().map(|(index, name)| match name {
+            Ok(name) => (name.replace('\\', "/"), index),
+            Err(_) => (format!("member {}", index + 1), index),
+        });
+        let mut members: Vec<_> = names.filter(|(name, _)| !name.ends_with('/')).collect();
+        members.sort();
+        Ok(Self { zip, allowance, members, last_beside: None })
+    }
+
+    /// An export has its files at the top, or in one folder if it was packed again.
+    fn is_export(&mut self) -> bool {
+        (0..self.members.len()).any(|at| {
+            let name = &self.members[at].0;
+            let file = name.rsplit('/').next().unwrap_or_default();
+            let wraps_export = file.starts_with("Conversations_") && file.ends_with(".zip");
+            let marks_export = name.matches('/').count() <= 1
+                && matches!(file, "conversations.json" | "conversations-000.json" | "channels.json");
+            wraps_export || marks_export && is_in_export(&mut self.member(at))
+        })
+    }
+
+    fn member(&mut self, at: usize) -> Member<'_, 'a> {
+        let (name, index) = self.members[at].clone();
+        let size = self.zip.by_index_data(index).map_or(0, |entry| entry.size());
+        Member { archive: self, path: name.into(), index, size }
+    }
+
+    fn read_members(&mut self, depth: u32, options: &ReadOptions, output: &mut Output) -> Result<(), ReadError> {
+        if self.members.is_empty() {
+            output.skip(Skip::Empty);
+        }
+        let is_export = self.is_export();
+        let outer = output.member.clone();
+        for at in 0..self.members.len() {
+            let name = &self.members[at].0;
+            let name = outer.as_ref().map_or_else(|| name.clone(), |outer| format!("{outer}/{name}"));
+            output.member = Some(name.clone());
+            let outcome = self.member(at).read(depth, is_export, options, output);
+            if self.allowance.is_spent() {
+                return Err(ReadError::ArchiveTooLarge(self.allowance.limit));
+            }
+            if let Err(error) = outcome {
+                output.send(Found::Failed { member: name, cause: error.to_string() });
+            }
+            if output.is_stopped() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn unpack(&mut self, index: usize) -> io::Result<Box<dyn Read + '_>> {
+        Ok(Box::new(Metered { bytes: self.zip.by_index(index)?, allowance: self.allowance }))
+    }
+}
+
+struct Member<'m, 'a> {
+    archive: &'m mut Archive<'a>,
+    path: PathBuf,
+    index: usize,
+    size: u64,
+}
+
+impl Member<'_, '_> {
+    fn read(
+        &mut self,
+        depth: u32,
+        in_export: bool,
+        options: &ReadOptions,
+        output: &mut Output,
+    ) -> Result<(), ReadError> {
+        if let Some(reason) = self.reason_to_skip()? {
+            output.skip(reason);
+            return Ok(());
+        }
+        let head = head_of(self)?;
+        if !is_zip(&self.path, &head) {
+            return read_input(self, &head, options, in_export, output).map(drop);
+        }
+        if depth >= MAX_DEPTH || !has_zip_name(&self.path) {
+            output.skip(Skip::Archive);
+            return Ok(());
+        }
+        let bytes = whole(self, MAX_INNER_ARCHIVE_BYTES)?.ok_or(ReadError::ArchiveTooLarge(MAX_INNER_ARCHIVE_BYTES))?;
+        Archive::open(&mut Cursor::new(bytes), self.archive.allowance)?.read_members(depth + 1, options, output)
+    }
+
+    fn reason_to_skip(&mut self) -> io::Result<Option<Skip>> {
+        let entry = self.archive.zip.by_index_raw(self.index)?;
+        let unwanted = |part: &std::ffi::OsStr| ["__MACOSX", ".git", "node_modules"].iter().any(|name| part == *name);
+        Ok(if entry.is_symlink() {
+            Some(Skip::Symlink)
+        } else if entry.encrypted() {
+            Some(Skip::Encrypted)
+        } else {
+            self.path.iter().any(unwanted).then_some(Skip::Ignored)
+        })
+    }
+}
+
+impl Input for Member<'_, '_> {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn open(&mut self) -> io::Result<Box<dyn Read + '_>> {
+        self.archive.unpack(self.index)
+    }
+
+    fn beside(&mut self, relative: &str, limit: u64) -> Option<Rc<[u8]>> {
+        let mut parts: Vec<&str> = self.path.to_str()?.split('/').collect();
+        parts.pop();
+        for part in relative.split('/') {
+            if part == ".." {
+                parts.pop()?;
+            } else {
+                parts.push(part);
+            }
+        }
+        let name = parts.join("/");
+        let archive = &mut *self.archive;
+        let index = archive.members[archive.members.binary_search_by(|(member, _)| member.cmp(&name)).ok()?].1;
+        if archive.last_beside.as_ref().is_none_or(|last| (last.0, last.1) != (index, limit)) {
+            let mut bytes = Vec::new();
+            archive.unpack(index).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+            archive.last_beside = Some((index, limit, bytes.into()));
+        }
+        archive.last_beside.as_ref().map(|last| last.2.clone())
+    }
+}

@@ -1,0 +1,103 @@
+//! Other programs' SQLite databases, read without changing them or their folder.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags, Row};
+use serde::de::DeserializeOwned;
+
+use super::directory::name_at;
+use super::formats::{cursor_database, opencode_database};
+use super::json::{Object, parse};
+use crate::Skip;
+use crate::read::{Bookmark, Output, ReadError, ReadOptions};
+
+/// Whether to look inside. A project's own databases are never opened unless the user names one.
+pub fn is_candidate(path: &Path, head: &[u8], options: &ReadOptions) -> bool {
+    let name = name_at(path, 0);
+    head.starts_with(b"SQLite format 3\0")
+        && (options.named_by_user || name == "state.vscdb" || name.starts_with("opencode") && name.ends_with(".db"))
+}
+
+pub fn read(
+    path: &Path,
+    options: &ReadOptions,
+    resume: Option<&Bookmark>,
+    output: &mut Output,
+) -> Result<Option<Bookmark>, ReadError> {
+    let database = open(path)?;
+    // One snapshot for every query, while the owner goes on writing.
+    database.execute_batch("BEGIN")?;
+    if has_table(&database, "cursorDiskKV")? {
+        cursor_database::read(&database, path, options, output)?;
+    } else if opencode_database::recognises(&database)? {
+        return Ok(opencode_database::read(&database, options, resume, output)?);
+    } else {
+        output.skip(Skip::Binary);
+    }
+    Ok(None)
+}
+
+/// Even a read-only connection makes the `-wal` and `-shm` files of a WAL database, so each case is opened its own way.
+pub(super) fn open(path: &Path) -> rusqlite::Result<Connection> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let has = |suffix: &str| with_suffix(&path, suffix).exists();
+    let (has_log, has_index) = (has("-wal"), has("-shm"));
+    let parameters = match (has_log, has_index) {
+        (true, true) => "mode=ro&readonly_shm=1",
+        (true, false) if cfg!(windows) => "mode=ro&vfs=win32-none",
+        (true, false) => "mode=ro&vfs=unix-none",
+        (false, _) if has("-journal") => "mode=ro",
+        (false, _) => "immutable=1",
+    };
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let database = Connection::open_with_flags(format!("{}?{parameters}", file_uri(&path)), flags)?;
+    database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    database.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+    database.busy_timeout(Duration::from_secs(5))?;
+    if has_log && !has_index {
+        // A copy with no owner. In this mode the log's index is kept in memory.
+        database.pragma_update(None, "locking_mode", "EXCLUSIVE")?;
+    }
+    Ok(database)
+}
+
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+fn file_uri(path: &Path) -> String {
+    path.as_os_str().as_encoded_bytes().iter().fold("file:".to_owned(), |mut uri, byte| {
+        let _ = write!(uri, "%{byte:02X}");
+        uri
+    })
+}
+
+pub(super) fn has_table(database: &Connection, name: &str) -> rusqlite::Result<bool> {
+    database.prepare("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?1")?.exists([name])
+}
+
+/// A column's bytes, whether it is text or a blob.
+fn bytes<'a>(row: &'a Row, column: usize) -> &'a [u8] {
+    match row.get_ref(column) {
+        Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => bytes,
+        _ => &[],
+    }
+}
+
+pub(super) fn text(row: &Row, column: usize) -> String {
+    String::from_utf8_lossy(bytes(row, column)).replace('\0', "\u{FFFD}")
+}
+
+/// The object in a column of JSON. One that cannot be parsed is counted.
+pub(super) fn object<T: DeserializeOwned>(row: &Row, column: usize, output: &mut Output) -> Option<T> {
+    let bytes = Some(bytes(row, column)).filter(|bytes| !bytes.is_empty())?;
+    let object = parse::<Object<T>>(bytes);
+    output.bad_lines += u64::from(object.is_none());
+    object?.0
+}

@@ -1,0 +1,172 @@
+//! ChatGPT's `conversations.json`. Each conversation is a tree, of which the branch that the user kept is read.
+
+use std::collections::HashMap;
+
+use serde::de::{MapAccess, SeqAccess};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Role;
+use crate::conversation::Format;
+use crate::conversation::json::{Flag, Loose, Map, Object, Sample, Text, Time, deserialize_loosely};
+use crate::conversation::tools::unpack;
+use crate::conversation::transcript::{Id, Transcript};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct ChatGpt;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Chat {
+    conversation_id: Text,
+    id: Text,
+    title: Text,
+    create_time: Time,
+    current_node: Text,
+    mapping: Map<Node>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Node {
+    parent: Text,
+    children: Texts,
+    message: Object<Message>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    author: Object<Author>,
+    recipient: Text,
+    create_time: Time,
+    content: Object<Body>,
+    metadata: Object<Metadata>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Author {
+    role: Text,
+    name: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Body {
+    content_type: Text,
+    parts: Texts,
+    text: Text,
+    result: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    is_visually_hidden_from_conversation: Flag,
+}
+
+/// The strings in a list, and the `text` of its objects, which is where the words of a spoken turn are.
+#[derive(Default)]
+struct Texts(Vec<String>);
+
+impl Loose for Texts {
+    fn from_text(text: &str) -> Self {
+        Self(if text.is_empty() { Vec::new() } else { vec![text.to_owned()] })
+    }
+
+    fn from_list<'de, A: SeqAccess<'de>>(mut list: A) -> Result<Self, A::Error> {
+        let mut texts = Vec::new();
+        while let Some(Self(item)) = list.next_element()? {
+            texts.extend(item);
+        }
+        Ok(Self(texts))
+    }
+
+    fn from_object<'de, A: MapAccess<'de>>(object: A) -> Result<Self, A::Error> {
+        Object::<Body>::from_object(object).map(|part| Self::from_text(&part.or_empty().text))
+    }
+}
+deserialize_loosely!(Texts);
+
+impl Format for ChatGpt {
+    const NAME: &'static str = "chatgpt";
+    const HOST: &'static str = "ChatGPT";
+
+    type Record = Chat;
+
+    fn recognises(sample: &Sample) -> bool {
+        sample.any(|chat| {
+            chat.has_all(&["mapping", "current_node"])
+                || chat.object("mapping").members().any(|node| node.object("message").has("author"))
+        })
+    }
+
+    fn read(&mut self, mut chat: Chat, out: &mut Transcript) {
+        out.begin(chat.conversation_id.or(&chat.id));
+        out.set_title(&chat.title);
+        let mut time = chat.create_time;
+        for at in kept_branch(&chat.mapping.0, &chat.current_node) {
+            let (id, node) = &mut chat.mapping.0[at];
+            if let Some(message) = node.message.0.take() {
+                time = message.create_time.or(time);
+                out.message(Id::Host(std::mem::take(id)), time);
+                write_message(message, out);
+            }
+        }
+    }
+}
+
+/// The nodes from the root to the current one, or else to the newest leaf.
+fn kept_branch(nodes: &[(String, Node)], current: &str) -> Vec<usize> {
+    let index: HashMap<&str, usize> = nodes.iter().enumerate().map(|(at, (id, _))| (id.as_str(), at)).collect();
+    let mut parents: Vec<Option<usize>> = nodes.iter().map(|(_, node)| index.get(&*node.parent).copied()).collect();
+    for (at, (_, node)) in nodes.iter().enumerate() {
+        for &child in node.children.0.iter().filter_map(|child| index.get(child.as_str())) {
+            parents[child].get_or_insert(at);
+        }
+    }
+    let time = |&at: &usize| nodes[at].1.message.0.as_ref().and_then(|message| message.create_time.0);
+    let newest_leaf = || {
+        let mut is_leaf = vec![true; nodes.len()];
+        parents.iter().flatten().for_each(|&parent| is_leaf[parent] = false);
+        (0..nodes.len()).filter(|&at| is_leaf[at]).max_by_key(time)
+    };
+    let leaf = index.get(current).copied().or_else(newest_leaf);
+    let mut branch: Vec<usize> = std::iter::successors(leaf, |&at| parents[at]).take(nodes.len() + 1).collect();
+    let is_tree = branch.len() <= nodes.len() && parents.iter().filter(|parent| parent.is_none()).count() == 1;
+    if is_tree {
+        branch.reverse();
+    } else {
+        // With links missing, the kept branch cannot be told, and an abandoned turn is better than a lost one.
+        branch = (0..nodes.len()).collect();
+        branch.sort_by_key(time);
+    }
+    branch
+}
+
+fn write_message(message: Message, out: &mut Transcript) {
+    let (author, mut body) = (message.author.or_empty(), message.content.or_empty());
+    let is_reasoning = matches!(&*body.content_type, "thoughts" | "reasoning_recap");
+    if is_reasoning || message.metadata.or_empty().is_visually_hidden_from_conversation.0 {
+        return;
+    }
+    let text = match body.parts.0.len() {
+        0 => body.text.or(&body.result).to_owned(),
+        1 => body.parts.0.swap_remove(0),
+        _ => body.parts.0.join("\n"),
+    };
+    match (&*author.role, message.recipient.or("all")) {
+        ("user", _) => out.say(Role::User, text),
+        ("assistant", "all") => out.say(Role::Assistant, text),
+        ("assistant", tool) => {
+            let input = unpack(Value::String(text));
+            match input["content"].as_str().filter(|_| tool == "canmore.create_textdoc") {
+                Some(canvas) => out.say(Role::Assistant, canvas),
+                None => out.call("", tool, &input),
+            }
+        }
+        ("tool", _) => out.result("", &author.name, text, false),
+        _ => {}
+    }
+}

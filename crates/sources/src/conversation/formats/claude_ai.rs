@@ -1,0 +1,100 @@
+//! Claude.ai's export: `conversations.json`, and the instructions and documents in `projects.json`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::messages::role_of;
+use crate::Role;
+use crate::conversation::Format;
+use crate::conversation::content::Content;
+use crate::conversation::json::{List, Sample, Text, Time};
+use crate::conversation::transcript::{Id, Transcript};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct ClaudeAi;
+
+/// A conversation or a project.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Chat {
+    uuid: Text,
+    name: Text,
+    created_at: Time,
+    chat_messages: List<Message>,
+    messages: List<Message>,
+    description: Text,
+    prompt_template: Text,
+    docs: List<Document>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    uuid: Text,
+    sender: Text,
+    role: Text,
+    created_at: Time,
+    content: Content,
+    text: Text,
+    attachments: List<Document>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Document {
+    created_at: Time,
+    content: Text,
+    extracted_content: Text,
+}
+
+impl Format for ClaudeAi {
+    const NAME: &'static str = "claude-ai";
+    const HOST: &'static str = "Claude.ai";
+
+    type Record = Chat;
+
+    fn recognises(sample: &Sample) -> bool {
+        sample.any(|chat| {
+            let speaks =
+                |key| chat.items(key).iter().any(|m| m.text("sender").or(m.text("role")).and_then(role_of).is_some());
+            chat.has_all(&["uuid", "chat_messages"])
+                || speaks("chat_messages")
+                || chat.has_all(&["uuid", "name"]) && (speaks("messages") || chat.has_all(&["prompt_template", "docs"]))
+        })
+    }
+
+    fn read(&mut self, chat: Chat, out: &mut Transcript) {
+        out.begin(&chat.uuid);
+        out.set_title(&chat.name);
+        for message in chat.chat_messages.0.into_iter().chain(chat.messages.0) {
+            out.message(Id::host(&message.uuid), message.created_at.or(chat.created_at));
+            write_message(message, out);
+        }
+        out.message(Id::Content, chat.created_at);
+        out.say(Role::User, chat.description.0);
+        out.say(Role::User, chat.prompt_template.0);
+        for document in chat.docs.0 {
+            out.message(Id::Content, document.created_at.or(chat.created_at));
+            out.say(Role::User, document.content.0);
+        }
+    }
+}
+
+fn write_message(mut message: Message, out: &mut Transcript) {
+    let Some(role) = role_of(message.sender.or(&message.role)) else { return };
+    // An artifact is something that Claude wrote for the user, although a tool call carries it.
+    let artifacts = message.content.0.iter_mut().filter(|block| &*block.name == "artifacts");
+    let artifacts: Vec<Value> = artifacts.filter_map(|block| block.input.get_mut("content").map(Value::take)).collect();
+    // `text` repeats the blocks, with reasoning and placeholders among them.
+    if message.content.is_empty() {
+        out.say(role, message.text.0);
+    } else {
+        message.content.write(role, out);
+    }
+    for artifact in artifacts.iter().filter_map(Value::as_str) {
+        out.say(role, artifact);
+    }
+    for attachment in message.attachments.0 {
+        out.say(role, attachment.extracted_content.0);
+    }
+}

@@ -1,0 +1,43 @@
+//! One reader for each format.
+
+mod aider;
+mod chatgpt;
+mod claude_ai;
+mod claude_code;
+mod cline;
+mod codex;
+mod continue_dev;
+mod copilot;
+mod cursor;
+pub(super) mod cursor_database;
+mod gemini;
+mod messages;
+mod opencode;
+pub(super) mod opencode_database;
+mod pi;
+mod plain;
+mod slack;
+mod vscode;
+
+use super::stream::Reader;
+use super::text::TextFormat;
+
+/// The first reader that recognises a file reads it, so the most general shapes come last.
+pub(super) const JSON_READERS: &[Reader] = &[
+    Reader::of::<claude_code::ClaudeCode>(),
+    Reader::of::<codex::Codex>(),
+    Reader::of::<gemini::Gemini>(),
+    Reader::of::<copilot::Copilot>(),
+    Reader::of::<pi::Pi>(),
+    Reader::of::<cursor::Cursor>(),
+    Reader::of::<vscode::VsCode>(),
+    Reader::of::<cline::Cline>(),
+    Reader::of::<opencode::OpenCode>(),
+    Reader::of::<chatgpt::ChatGpt>(),
+    Reader::of::<claude_ai::ClaudeAi>(),
+    Reader::of::<continue_dev::Continue>(),
+    Reader::of::<slack::Slack>(),
+    Reader::of::<messages::Messages>(),
+];
+
+pub(super) const TEXT_FORMATS: &[TextFormat] = &[aider::TEXT, cursor::TEXT, plain::TEXT];

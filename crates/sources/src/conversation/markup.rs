@@ -1,0 +1,54 @@
+//! The XML-like elements in which hosts wrap their own text.
+
+/// A host's element: its name and what it holds.
+pub type Element<'a> = (&'a str, &'a str);
+
+/// Splits off the elements with these names that open `text`.
+///
+/// An element counts only if its line holds nothing else, so a prompt that begins by quoting one is left whole.
+pub fn split_leading<'a>(text: &'a str, names: &[&str]) -> (Vec<Element<'a>>, &'a str) {
+    let mut elements = Vec::new();
+    let (mut settled, mut rest) = (0, text);
+    let mut cursor = text;
+    while let Some((element, after)) = opening_element(cursor.trim_start(), names) {
+        elements.push(element);
+        cursor = after;
+        let after = after.trim_start_matches([' ', '\t']);
+        if after.is_empty() || after.starts_with(['\n', '\r']) {
+            (settled, rest) = (elements.len(), after.trim_start_matches(['\n', '\r']));
+        }
+    }
+    elements.truncate(settled);
+    (elements, rest)
+}
+
+pub fn strip_leading<'a>(text: &'a str, names: &[&str]) -> &'a str {
+    split_leading(text, names).1
+}
+
+/// Removes the elements with this name that close `text`.
+pub fn strip_trailing<'a>(mut text: &'a str, name: &str) -> &'a str {
+    let (open, close) = (format!("<{name}>"), format!("</{name}>"));
+    while let Some(start) = text.trim_end().strip_suffix(&close).and_then(|before| before.rfind(&open)) {
+        text = text[..start].trim_end();
+    }
+    text
+}
+
+/// What lies between the first opening tag and the last closing tag with this name, less the lines of the tags.
+pub fn inside<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("<{name}>"))?;
+    let (inner, _) = rest.rsplit_once(&format!("</{name}>"))?;
+    Some(inner.trim_matches(['\n', '\r']))
+}
+
+fn opening_element<'a>(text: &'a str, names: &[&str]) -> Option<(Element<'a>, &'a str)> {
+    let tag = text.strip_prefix('<')?;
+    let name = &tag[..tag.find(['>', ' ', '\n'])?];
+    if !names.contains(&name) {
+        return None;
+    }
+    let (_, rest) = tag.split_once('>')?;
+    let (inner, after) = rest.split_once(&format!("</{name}>"))?;
+    Some(((name, inner), after))
+}

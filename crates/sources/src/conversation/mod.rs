@@ -1,0 +1,54 @@
+//! Conversations, from every host that we know.
+//!
+//! A format is one file in `formats`: it says how to recognise itself, and writes each typed record to a
+//! [`Transcript`](transcript::Transcript). Framing, repair, ids, parts and bookmarks are done here for all of them.
+
+mod bookmark;
+mod content;
+pub(crate) mod database;
+mod directory;
+mod formats;
+mod identity;
+mod json;
+mod markup;
+pub(crate) mod sidecar;
+pub(crate) mod stream;
+pub(crate) mod text;
+mod tools;
+mod transcript;
+
+pub(crate) use bookmark::Checkpoint;
+use json::Sample;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use transcript::Transcript;
+
+use crate::read::Input;
+
+/// A format made of JSON records: lines, the elements of an array, or one object.
+///
+/// The value is the reader's state between records. What it serialises goes into the bookmark, so that must be small
+/// and hold no text of a message.
+trait Format: Default + Serialize + DeserializeOwned {
+    /// Names the format in bookmarks.
+    const NAME: &'static str;
+    const HOST: &'static str;
+    /// Whether the host only ever appends lines, so that reading can go on from where it stopped.
+    const APPENDS: bool = false;
+
+    type Record: DeserializeOwned;
+
+    fn recognises(sample: &Sample) -> bool;
+
+    /// Takes what the format keeps outside the file: in its path, or in files beside it. Not called on resuming.
+    fn start(&mut self, _input: &mut dyn Input, _out: &mut Transcript) {}
+
+    fn read(&mut self, record: Self::Record, out: &mut Transcript);
+
+    fn finish(&mut self, _out: &mut Transcript) {}
+
+    /// False while the reader holds text that a later line will decide about. No new bookmark is made then.
+    fn is_settled(&self) -> bool {
+        true
+    }
+}

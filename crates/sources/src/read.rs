@@ -1,0 +1,302 @@
+//! Reads one file: tells what it is, and hands it to the reader for that.
+
+use std::cell::Cell;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use crate::conversation::stream::{self, Stop, Verdict};
+use crate::conversation::{Checkpoint, database, sidecar, text};
+use crate::decode::decode;
+use crate::{Extractor, Found, Skip, archive, document};
+
+/// Rises when a reader would make something else of an unchanged file.
+pub const READER_VERSION: u32 = 1;
+
+/// The largest file that is read into memory whole. JSON conversations, archives and databases are streamed instead.
+pub(crate) const MAX_WHOLE_BYTES: u64 = 256 << 20;
+
+const HEAD_BYTES: u64 = 8 << 10;
+
+/// What the files are taken to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Mode {
+    /// Told from each file's content. In doubt, a file is a document.
+    #[default]
+    Auto,
+    /// Documents, even transcripts.
+    Projects,
+    /// Conversations. Other prose is a document; other JSON is skipped.
+    Conversations,
+    /// Office documents; anything else is skipped.
+    Documents,
+}
+
+#[derive(Clone, Default)]
+pub struct ReadOptions {
+    pub mode: Mode,
+    pub include_subagents: bool,
+    /// The user gave this very file, not a folder above it.
+    pub named_by_user: bool,
+    pub extractor: Option<Extractor>,
+}
+
+/// Where reading stopped. It is small and holds no text of any message.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Bookmark(pub String);
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Outcome {
+    /// To be handed back when the file has changed. Without one, the file is read whole again.
+    pub bookmark: Option<Bookmark>,
+    /// The lines, or the conversations of an export, that could not be parsed.
+    pub bad_lines: u64,
+}
+
+/// Why a file could not be read to its end. What was delivered before is good.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("the JSON stops in the middle; if it is a download, fetch it again")]
+    CutOff,
+    #[error("the archive cannot be opened ({0}); if it is a download, fetch it again")]
+    Archive(String),
+    #[error("the archive unpacks to more than {} MiB; unpack it and mine the folder", .0 >> 20)]
+    ArchiveTooLarge(u64),
+    #[error("the database cannot be read ({0}); close the program that owns it and try again")]
+    Database(#[from] rusqlite::Error),
+    #[error("{0}")]
+    Document(String),
+}
+
+/// Reads a file, giving `sink` each thing found and how many of the file's bytes are done.
+///
+/// Every file gives at least one [`Found`] or an error, unless it is resumed and has nothing new. A part of a
+/// conversation that has no turns brings a new title.
+pub fn read(
+    path: &Path,
+    options: &ReadOptions,
+    resume: Option<&Bookmark>,
+    sink: &mut dyn FnMut(Found, u64) -> ControlFlow<()>,
+) -> Result<Outcome, ReadError> {
+    let position = Rc::new(Cell::new(0));
+    let mut output = Output { sink, position: position.clone(), done: 0, stopped: false, member: None, bad_lines: 0 };
+    let metadata = fs::metadata(path)?;
+    // Opening a pipe would wait for ever.
+    let bookmark = if metadata.is_file() {
+        let file = Tracked { file: File::open(path)?, position };
+        let mut input = OnDisk { path: std::path::absolute(path)?, file, size: metadata.len(), start: 0 };
+        read_file(&mut input, options, resume, &mut output)?
+    } else {
+        output.skip(Skip::NotRegular);
+        None
+    };
+    Ok(Outcome { bookmark: bookmark.filter(|_| !output.stopped), bad_lines: output.bad_lines })
+}
+
+/// The other files whose change means that `path` must be read again.
+pub fn companions(path: &Path) -> Vec<PathBuf> {
+    let is_database = path.extension().is_some_and(|extension| extension == "db" || extension == "vscdb");
+    if is_database { vec![database::with_suffix(path, "-wal")] } else { Vec::new() }
+}
+
+fn read_file(
+    input: &mut OnDisk,
+    options: &ReadOptions,
+    resume: Option<&Bookmark>,
+    output: &mut Output,
+) -> Result<Option<Bookmark>, ReadError> {
+    let resume = resume.filter(|_| options.wants_conversations());
+    if let Some((checkpoint, offset)) = resume.and_then(|mark| Checkpoint::load(mark, &input.file.file, options)) {
+        input.start = offset;
+        if let Some(stop) = stream::resume(input, checkpoint, options, output) {
+            return Ok(input.bookmark(stop?, options).or_else(|| resume.cloned()));
+        }
+        input.start = 0;
+    }
+    let head = head_of(input)?;
+    if archive::is_zip(&input.path, &head) {
+        archive::read(&mut input.file, &input.path, input.size, options, output)?;
+        return Ok(None);
+    }
+    if options.wants_conversations() && database::is_candidate(&input.path, &head, options) {
+        return database::read(&input.path, options, resume, output);
+    }
+    let stop = read_input(input, &head, options, false, output)?;
+    // Offsets into transcoded text are not offsets into the file.
+    let is_utf16 = head.starts_with(&[0xFF, 0xFE])
+        || head.starts_with(&[0xFE, 0xFF])
+        || head.iter().take(4).any(|&byte| byte == 0);
+    Ok(if is_utf16 { None } else { input.bookmark(stop, options) })
+}
+
+pub(crate) fn head_of(input: &mut dyn Input) -> io::Result<Vec<u8>> {
+    let mut head = Vec::with_capacity(HEAD_BYTES as usize);
+    input.open()?.take(HEAD_BYTES).read_to_end(&mut head)?;
+    Ok(head)
+}
+
+/// Reads a file or a member of an archive, itself no archive. In an export, no JSON is a document.
+pub(crate) fn read_input(
+    input: &mut dyn Input,
+    head: &[u8],
+    options: &ReadOptions,
+    in_export: bool,
+    output: &mut Output,
+) -> Result<Stop, ReadError> {
+    let is_office = document::is_office(input.path(), head);
+    let mut skip = match options.mode {
+        Mode::Documents if !is_office => Some(Skip::NotADocument),
+        _ if head.is_empty() => Some(Skip::Empty),
+        _ if archive::is_other_archive(head) => Some(Skip::Archive),
+        Mode::Auto | Mode::Conversations => sidecar::reason(input, head, options),
+        Mode::Projects | Mode::Documents => None,
+    };
+    if skip.is_none() && !is_office && options.wants_conversations() {
+        let no_json_documents = in_export || options.mode == Mode::Conversations;
+        match stream::read(input, head, options, output)? {
+            Verdict::Read(stop) => return Ok(*stop),
+            Verdict::CutOff if no_json_documents => return Err(ReadError::CutOff),
+            Verdict::UnknownJson if no_json_documents => skip = Some(Skip::UnknownJson),
+            _ => {}
+        }
+    }
+    match skip {
+        Some(reason) => output.skip(reason),
+        None if !is_office && decode(head).is_none() => output.skip(Skip::Binary),
+        None => read_whole(input, options, output)?,
+    }
+    Ok(Stop::default())
+}
+
+fn read_whole(input: &mut dyn Input, options: &ReadOptions, output: &mut Output) -> Result<(), ReadError> {
+    let Some(bytes) = whole(input, MAX_WHOLE_BYTES)? else {
+        output.skip(Skip::TooLarge);
+        return Ok(());
+    };
+    if options.wants_conversations() && text::read(input.path(), &bytes, options, output) {
+        return Ok(());
+    }
+    let read_document = if options.named_by_user { document::read_named } else { document::read };
+    match read_document(input.path(), &bytes, options.extractor.as_ref()).map_err(ReadError::Document)? {
+        Ok(document) => output.send(Found::Document(crate::Document { member: output.member.clone(), ..document })),
+        Err(reason) => output.skip(reason),
+    }
+    Ok(())
+}
+
+/// All the bytes, unless there are more than `limit`.
+pub(crate) fn whole(input: &mut dyn Input, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    if input.size() > limit {
+        return Ok(None);
+    }
+    let mut bytes = Vec::with_capacity(input.size() as usize + 1);
+    input.open()?.take(limit + 1).read_to_end(&mut bytes)?;
+    Ok(Some(bytes).filter(|bytes| bytes.len() as u64 <= limit))
+}
+
+impl ReadOptions {
+    fn wants_conversations(&self) -> bool {
+        matches!(self.mode, Mode::Auto | Mode::Conversations)
+    }
+}
+
+/// A file on disk or in an archive.
+pub(crate) trait Input {
+    fn path(&self) -> &Path;
+
+    /// The size that it claims.
+    fn size(&self) -> u64;
+
+    /// Its bytes, from the start each time.
+    fn open(&mut self) -> io::Result<Box<dyn Read + '_>>;
+
+    /// Up to `limit` bytes of another file, named relative to this one's folder.
+    fn beside(&mut self, relative: &str, limit: u64) -> Option<Rc<[u8]>>;
+}
+
+struct OnDisk {
+    path: PathBuf,
+    file: Tracked,
+    size: u64,
+    start: u64,
+}
+
+impl OnDisk {
+    fn bookmark(&self, stop: Stop, options: &ReadOptions) -> Option<Bookmark> {
+        stop.checkpoint?.save(&self.file.file, self.file.position.get().checked_sub(stop.unread)?, options)
+    }
+}
+
+impl Input for OnDisk {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn open(&mut self) -> io::Result<Box<dyn Read + '_>> {
+        self.file.seek(SeekFrom::Start(self.start))?;
+        Ok(Box::new(&mut self.file))
+    }
+
+    fn beside(&mut self, relative: &str, limit: u64) -> Option<Rc<[u8]>> {
+        read_beside(&self.path, relative, limit).map(Rc::from)
+    }
+}
+
+pub(crate) fn read_beside(path: &Path, relative: &str, limit: u64) -> Option<Vec<u8>> {
+    let path = Some(path.parent()?.join(relative)).filter(|path| path.is_file())?;
+    let mut bytes = Vec::new();
+    File::open(path).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+/// A file that shares its position, for progress and for the bookmark.
+struct Tracked {
+    file: File,
+    position: Rc<Cell<u64>>,
+}
+
+impl Read for Tracked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read(buffer).inspect(|&count| self.position.update(|position| position + count as u64))
+    }
+}
+
+impl Seek for Tracked {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to).inspect(|&position| self.position.set(position))
+    }
+}
+
+/// The caller's sink. Once that has asked to stop, it is not called again.
+pub(crate) struct Output<'a> {
+    sink: &'a mut dyn FnMut(Found, u64) -> ControlFlow<()>,
+    position: Rc<Cell<u64>>,
+    done: u64,
+    stopped: bool,
+    /// The member of an archive that is being read.
+    pub member: Option<String>,
+    pub bad_lines: u64,
+}
+
+impl Output<'_> {
+    pub fn send(&mut self, found: Found) {
+        self.done = self.done.max(self.position.get());
+        self.stopped = self.stopped || (self.sink)(found, self.done).is_break();
+    }
+
+    pub fn skip(&mut self, reason: Skip) {
+        self.send(Found::Skipped { member: self.member.clone(), reason });
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped
+    }
+}
