@@ -102,9 +102,13 @@ fn utf16_evidence(head: &[u8], unit: fn([u8; 2]) -> u16) -> usize {
         }
     }
     // Any two ASCII letters also spell a Chinese character, so a stray NUL in UTF-8 text proves nothing.
-    let mostly_ascii = ascii + blanks >= 2 && (ascii + blanks) * 3 >= units.len();
-    let other_script = || blanks > 0 && is_binary(head, is_utf8_prefix(head));
-    if odd * 200 <= units.len() && (mostly_ascii || other_script()) { ascii + blanks } else { 0 }
+    let evidence = ascii + blanks;
+    let is_other_script = || {
+        let printable = head.iter().filter(|byte| matches!(byte, b' '..=b'~')).count();
+        blanks > 0 && printable * 6 < head.len() * 5 && is_binary(head, is_utf8_prefix(head))
+    };
+    let is_text = evidence >= 2 && odd * 200 <= units.len() && (evidence * 3 >= units.len() || is_other_script());
+    if is_text { evidence } else { 0 }
 }
 
 fn is_utf8_prefix(bytes: &[u8]) -> bool {
@@ -184,5 +188,21 @@ fn guess_code_page(bytes: &[u8]) -> &'static Encoding {
             break;
         }
     }
-    detector.guess(None, Utf8Detection::Deny)
+    let guess = detector.guess(None, Utf8Detection::Deny);
+    if speaks_against_western(bytes, guess) { guess } else { WINDOWS_1252 }
+}
+
+/// English with a pound sign or one accent gives the detector too little to go on, and it then guesses at random.
+fn speaks_against_western(bytes: &[u8], guess: &'static Encoding) -> bool {
+    let read = |encoding: &'static Encoding, byte: u8| encoding.decode_without_bom_handling(&[byte]).0.chars().next();
+    let mut other_letters = 0;
+    for (at, &byte) in bytes.iter().enumerate().filter(|(_, byte)| !byte.is_ascii()).take(1000) {
+        let neighbours = [at.wrapping_sub(1), at + 1].map(|at| bytes.get(at).copied().unwrap_or(b' '));
+        let is_in_word = neighbours.iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii());
+        let western = read(WINDOWS_1252, byte);
+        if is_in_word && western != read(guess, byte) {
+            other_letters += if western.is_some_and(char::is_alphabetic) { 1 } else { 2 };
+        }
+    }
+    other_letters > 2
 }

@@ -4,7 +4,7 @@
 pub(super) fn is_preamble(content: &str) -> bool {
     matches!(
         content.as_bytes(),
-        [b'#' | b'@', ..] | [b'/', b'/' | b'*', ..] | [b'*'] | [b'*', b' ' | b'/', ..] | [b'-', b'-', ..]
+        [b'#' | b'@', ..] | [b'/', b'/' | b'*', ..] | [b'*'] | [b'*', b' ' | b'/' | b'*', ..] | [b'-', b'-', ..]
     ) || (content.starts_with('[') && content.ends_with(']'))
         || content.starts_with("template <")
         || content.starts_with("template<")

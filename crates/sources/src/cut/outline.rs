@@ -170,7 +170,7 @@ fn definitions(text: &str, name: impl Fn(&str) -> Option<String>) -> Vec<Landmar
     const MAX_INDENT: usize = 8;
     let mut found: Vec<Landmark> = Vec::new();
     let mut preamble = None;
-    let mut after_blank = true;
+    let (mut after_blank, mut is_closed) = (true, false);
     for (start, line) in lines(text) {
         let line = line.trim_end();
         let content = line.trim_ascii_start();
@@ -183,10 +183,16 @@ fn definitions(text: &str, name: impl Fn(&str) -> Option<String>) -> Vec<Landmar
         let is_nested = indent > 0;
         if let Some(name) = Some(line).filter(|line| indent <= MAX_INDENT && line.len() < 400).and_then(&name) {
             found.push(Landmark { title, name: Some(name), is_nested, needs_body: line.ends_with(['{', ':']) });
-        } else if after_blank && line.starts_with(char::is_alphabetic) && !matches!(line, "end" | "where") {
+        } else if title.end > title.start && (is_closed || (after_blank && is_statement(line))) {
             found.push(Landmark { title, name: None, is_nested, needs_body: false });
         }
+        is_closed = if line.is_empty() { is_closed } else { line.starts_with('}') && !line.ends_with('{') };
         after_blank = line.is_empty();
     }
     found
+}
+
+/// At the left margin, and so outside any definition.
+fn is_statement(line: &str) -> bool {
+    line.starts_with(char::is_alphabetic) && !matches!(line, "end" | "where")
 }

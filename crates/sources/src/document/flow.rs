@@ -25,6 +25,8 @@ pub(super) struct Flow {
     heading_start: Option<usize>,
     /// Whether a table cell is open, and whether it has text yet.
     cell: Option<bool>,
+    /// RTF has no mark for the end of a table: it is a row that no cell follows.
+    after_row: bool,
 }
 
 impl Flow {
@@ -36,6 +38,9 @@ impl Flow {
     pub fn push(&mut self, text: &str) {
         if text.is_empty() {
             return;
+        }
+        if std::mem::take(&mut self.after_row) {
+            self.gap = Gap::Paragraph;
         }
         match std::mem::take(&mut self.gap) {
             _ if self.text.is_empty() => {}
@@ -74,6 +79,7 @@ impl Flow {
     }
 
     pub fn begin_cell(&mut self) {
+        self.after_row = false;
         self.cell.get_or_insert(false);
     }
 
@@ -85,7 +91,7 @@ impl Flow {
     }
 
     pub fn end_row(&mut self) {
-        (self.cell, self.tabs_owed) = (None, 0);
+        (self.cell, self.tabs_owed, self.after_row) = (None, 0, true);
         self.gap(Gap::Line);
     }
 

@@ -4,6 +4,7 @@ mod docx;
 mod epub;
 mod package;
 mod pdf;
+mod pdf_commands;
 mod pptx;
 mod rtf;
 mod runs;

@@ -2,10 +2,10 @@
 
 use std::panic::{self, AssertUnwindSafe};
 
-use pdf_extract::{Document, MediaBox, Object, ObjectId, OutputDev, OutputError, Transform};
+use pdf_extract::{Document, MediaBox, OutputDev, OutputError, Transform};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{check_text_size, panic_message};
+use super::{check_text_size, panic_message, pdf_commands};
 use crate::Skip;
 use crate::document::Outcome;
 use crate::document::flow::{Flow, Gap};
@@ -19,14 +19,10 @@ pub(super) fn pages(bytes: &[u8]) -> Outcome<Vec<Part>> {
         Err(_) if memchr::memmem::find(bytes, b"/Encrypt").is_some() => return Ok(Err(Skip::Encrypted)),
         Err(error) => return Err(format!("it is damaged ({error})")),
     };
-    let has_images = empty_images(&mut document);
+    let has_images = pdf_commands::simplify(&mut document);
     let (mut pages, mut size) = (Vec::new(), 0);
-    for (number, id) in document.get_pages() {
-        let flow = page(&document, number).or_else(|cause| {
-            drop_drawings(&mut document, id).ok_or(cause)?;
-            page(&document, number)
-        });
-        let flow = flow.map_err(|cause| format!("page {number}: {cause}"))?;
+    for number in document.get_pages().into_keys() {
+        let flow = page(&document, number).map_err(|cause| format!("page {number}: {cause}"))?;
         size += flow.len();
         check_text_size(size)?;
         pages.push(flow.into_part(Location::Page(number)));
@@ -43,30 +39,6 @@ fn page(document: &Document, number: u32) -> Result<Flow, String> {
     drawn.map_err(|panic| panic_message(&*panic))?.map_err(|error| error.to_string())?;
     layout.finish_line();
     Ok(layout.flow)
-}
-
-/// The library would inflate each image and read its pixels as drawing commands. Returns whether there were any.
-fn empty_images(document: &mut Document) -> bool {
-    let mut found = false;
-    for stream in document.objects.values_mut().filter_map(|object| object.as_stream_mut().ok()) {
-        if stream.dict.get(b"Subtype").and_then(Object::as_name).is_ok_and(|kind| kind == b"Image") {
-            stream.set_plain_content(Vec::new());
-            found = true;
-        }
-    }
-    found
-}
-
-/// Leaves only the commands that place text. The library panics on some colours and paths, which we have no use for.
-fn drop_drawings(document: &mut Document, page: ObjectId) -> Option<()> {
-    let mut content = document.get_and_decode_page_content(page).ok()?;
-    content.operations.retain(|operation| {
-        operation.operator.starts_with('T')
-            || ["BT", "ET", "q", "Q", "cm", "Do", "'", "\""].contains(&&*operation.operator)
-    });
-    let stream = document.add_object(pdf_extract::Stream::new(pdf_extract::Dictionary::new(), content.encode().ok()?));
-    document.get_dictionary_mut(page).ok()?.set("Contents", stream);
-    Some(())
 }
 
 /// Turns positioned glyphs into words, lines and paragraphs, in the order in which they are drawn.

@@ -51,6 +51,7 @@ fn write_cells(workbook: &mut Xlsx<Cursor<&[u8]>>, sheet: &str, flow: &mut Flow,
             (row, next_column) = (cell_row, 0);
         }
         (0..column.saturating_sub(next_column).min(MAX_EMPTY_CELLS)).for_each(|_| flow.end_cell());
+        flow.begin_cell();
         flow.push(&value);
         flow.end_cell();
         next_column = column.saturating_add(1);
