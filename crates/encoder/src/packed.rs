@@ -3,7 +3,7 @@
 //! In order: a header, the stem, the layers, a reranker's classifier, the words, the tokenizer. The header holds a
 //! magic number, the file's length and the SHA-256 of all that follows it. The spec gives the number of each part.
 
-use crate::bert::{Classifier, HIDDEN, Layer, Plain, Stem, Weights, Word};
+use crate::bert::{Classifier, HIDDEN, Layer, Plain, Probe, Stem, Weights, Word};
 use crate::download::hash_to_end;
 use crate::error::{AtPath, Error};
 use crate::safetensors::Tensors;
@@ -97,10 +97,12 @@ pub fn write(spec: &ModelSpec, folder: &Path, target: &Path) -> Result<(), Error
     let mut out = BufWriter::with_capacity(1 << 16, &file);
     let mut put = |bytes: &[u8]| out.write_all(bytes).at(target);
     put(&[0; HEADER])?;
-    write_weights(spec, &folder.join(spec.tensors.name), &mut put)?;
     let vocabulary = folder.join(spec.vocabulary.name);
-    let published = fs::read_to_string(&vocabulary).at(&vocabulary)?;
-    put(&tokenizer::prepare(spec.tokenizer, &published).at(&vocabulary)?)?;
+    let tables =
+        fs::read_to_string(&vocabulary).and_then(|text| tokenizer::prepare(spec.tokenizer, &text)).at(&vocabulary)?;
+    let opening = Tokenizer::new(spec.tokenizer, &tables).expect("the tables were just prepared").opening();
+    write_weights(spec, &folder.join(spec.tensors.name), opening as usize, &mut put)?;
+    put(&tables)?;
     out.flush().at(target)?;
     drop(out);
     seal(&mut file).at(target)
@@ -109,21 +111,27 @@ pub fn write(spec: &ModelSpec, folder: &Path, target: &Path) -> Result<(), Error
 fn write_weights(
     spec: &ModelSpec,
     source: &Path,
+    opening: usize,
     put: &mut dyn FnMut(&[u8]) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let mut tensors = Tensors::open(source).at(source)?;
+    let words = |tensors: &mut Tensors, ids: Range<usize>| {
+        let part = ids.start * HIDDEN..ids.end * HIDDEN;
+        tensors.read_part("embeddings.word_embeddings.weight", spec.words * HIDDEN, part).at(source)
+    };
+    let opening_word = words(&mut tensors, opening..opening + 1)?;
     let read = &mut |name: &str, len| tensors.read(name, len).at(source);
-    put(Stem::convert(read)?.as_bytes())?;
+    let stem = Stem::convert(read)?;
+    put(stem.as_bytes())?;
+    let mut probe = Probe::new(&stem, &opening_word);
     for index in 0..spec.layers {
-        put(Layer::convert(read, index)?.as_bytes())?;
+        put(Layer::convert(read, index, &mut probe)?.as_bytes())?;
     }
     if spec.is_reranker {
         put(Classifier::convert(read)?.as_bytes())?;
     }
-    let len = spec.words * HIDDEN;
-    for start in (0..len).step_by(WORDS_AT_ONCE * HIDDEN) {
-        let part = start..len.min(start + WORDS_AT_ONCE * HIDDEN);
-        let rows = tensors.read_part("embeddings.word_embeddings.weight", len, part).at(source)?;
+    for start in (0..spec.words).step_by(WORDS_AT_ONCE) {
+        let rows = words(&mut tensors, start..spec.words.min(start + WORDS_AT_ONCE))?;
         rows.as_chunks().0.iter().try_for_each(|row| put(Word::convert(row).as_bytes()))?;
     }
     Ok(())

@@ -2,7 +2,6 @@
 
 use super::isa::Isa;
 use super::math::exp2;
-use super::rounding::Rounded;
 use super::scratch::Buffers;
 use super::weights::{HEAD, HIDDEN, Layer};
 use std::ops::Range;
@@ -11,9 +10,10 @@ use std::ops::Range;
 const WEIGHT_BITS: f32 = 11.0;
 
 /// Stores the queries, keys and values of the tile that starts at token `first`.
-pub unsafe fn project<S: Isa, const M: usize, const N: usize>(layer: &Layer, b: Buffers, x: Rounded, first: usize) {
+pub unsafe fn project<S: Isa, const M: usize, const N: usize>(layer: &Layer, b: Buffers, first: usize) {
     layer.qkv.apply::<S, M, N>(
-        x,
+        b,
+        b.hidden_tile::<S>(first),
         #[inline(always)]
         move |c, g, y| {
             let token = first + g * S::LANES;

@@ -41,7 +41,17 @@ impl Backend {
         found.into_iter().flatten().collect()
     }
 
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    fn accelerated() -> Vec<Self> {
+        let dotprod = std::arch::is_aarch64_feature_detected!("dotprod");
+        let found = [
+            dotprod.then(|| Self::new::<isa::Neon<true>, 2, 4>("neon-dotprod")),
+            Some(Self::new::<isa::Neon<false>, 2, 4>("neon")),
+        ];
+        found.into_iter().flatten().collect()
+    }
+
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     fn accelerated() -> Vec<Self> {
         Vec::new()
     }

@@ -1,7 +1,10 @@
 //! From a model's published `f32` tensors to our weights. No calibration text is needed.
 
+use super::probe::{Dense, Probe};
 use super::rounding::{ROTATION, RUN, WEIGHT_NORM, channel_at};
-use super::weights::{Classifier, FFN, HEAD, HEADS, HIDDEN, Layer, Linear, Norm, PANEL, POSITIONS, Plain, Stem, Word};
+use super::weights::{
+    Classifier, FFN, HEAD, HEADS, HIDDEN, Layer, Linear, Norm, OUTLIERS, PANEL, POSITIONS, Plain, Stem, Word,
+};
 
 /// Largest query or key: `HEAD * QK_MAX^2` fits an `i32`.
 const QK_MAX: f32 = 8000.0;
@@ -51,7 +54,8 @@ impl Norm {
 }
 
 impl Layer {
-    pub fn convert<E>(read: Read<E>, index: usize) -> Result<Box<Self>, E> {
+    /// Layers must be converted in order, since each passes `probe` on to the next.
+    pub fn convert<E>(read: Read<E>, index: usize, probe: &mut Probe) -> Result<Box<Self>, E> {
         let name = |part: &str| format!("encoder.layer.{index}.{part}");
         let input_norm = match index {
             0 => Norm::convert(read, "embeddings.LayerNorm")?,
@@ -62,27 +66,32 @@ impl Layer {
         layer.output_norm = Norm::convert(read, &name("output.LayerNorm"))?;
 
         let mut dense = |part: &str, inputs: usize, outputs: usize| {
-            let name = name(part);
-            Ok((read(&format!("{name}.weight"), inputs * outputs)?, read(&format!("{name}.bias"), outputs)?))
+            let weights = read(&format!("{}.weight", name(part)), inputs * outputs)?;
+            Ok(Dense { weights, bias: read(&format!("{}.bias", name(part)), outputs)? })
         };
-        layer.out.fill(dense("attention.output.dense", HIDDEN, HIDDEN)?);
-        layer.up.fill(dense("intermediate.dense", HIDDEN, FFN)?);
-        layer.down.fill(dense("output.dense", FFN, HIDDEN)?);
-        let (mut weights, mut bias) = (Vec::new(), Vec::new());
-        for part in ["attention.self.query", "attention.self.key", "attention.self.value"] {
-            let (more_weights, more_bias) = dense(part, HIDDEN, HIDDEN)?;
-            weights.extend(more_weights);
-            bias.extend(more_bias);
-        }
-        layer.fill_attention(weights, bias, &input_norm);
+        let query = dense("attention.self.query", HIDDEN, HIDDEN)?;
+        let key = dense("attention.self.key", HIDDEN, HIDDEN)?;
+        let value = dense("attention.self.value", HIDDEN, HIDDEN)?;
+        let out = dense("attention.output.dense", HIDDEN, HIDDEN)?;
+        let [input_outliers, context_outliers] = probe.attend(&value, &out, &layer.attention_norm);
+        let qkv = layer.scale_attention([query, key, value], &input_norm);
+        layer.qkv.fill(qkv, input_outliers);
+        layer.out.fill(out, context_outliers);
+
+        let (up, down) = (dense("intermediate.dense", HIDDEN, FFN)?, dense("output.dense", FFN, HIDDEN)?);
+        let [input_outliers, wide_outliers] = probe.feed_forward(&up, &down, &layer.output_norm);
+        layer.up.fill(up, input_outliers);
+        layer.down.fill(down, wide_outliers);
         Ok(layer)
     }
 
-    /// Scales queries, keys and values to 16-bit integers.
+    /// Joins queries, keys and values into one layer whose outputs are 16-bit integers.
     ///
     /// The input is `gain * z + bias` with `|z| = sqrt(HIDDEN)`, so each output lies within a known radius of a known
     /// centre, whatever the text.
-    fn fill_attention(&mut self, mut weights: Vec<f32>, mut bias: Vec<f32>, input: &Norm) {
+    fn scale_attention(&mut self, parts: [Dense; 3], input: &Norm) -> Dense {
+        let mut bias = parts.each_ref().map(|part| &part.bias[..]).concat();
+        let mut weights = parts.map(|part| part.weights).concat();
         let (mut centre, mut radius) = (Vec::new(), Vec::new());
         for (row, b) in weights.chunks(HIDDEN).zip(&bias) {
             centre.push(b + row.iter().zip(&input.bias).map(|(w, x)| w * x).sum::<f32>());
@@ -109,12 +118,16 @@ impl Layer {
             bias[c] = (bias[c] - if c < HIDDEN { 0.0 } else { centre[c] }) / step[c];
             row.iter_mut().for_each(|w| *w /= step[c]);
         }
-        self.qkv.fill((weights, bias));
+        Dense { weights, bias }
     }
 }
 
 impl<const K: usize, const RUNS: usize, const N: usize> Linear<K, RUNS, N> {
-    pub(super) fn fill(&mut self, (mut weights, bias): (Vec<f32>, Vec<f32>)) {
+    fn fill(&mut self, Dense { mut weights, bias }: Dense, outliers: [usize; OUTLIERS]) {
+        self.outliers = outliers.map(|channel| channel as u32);
+        for (row, kept) in weights.chunks_mut(K).zip(&mut self.outlier_weights) {
+            *kept = outliers.map(|channel| std::mem::take(&mut row[channel]));
+        }
         weights.chunks_mut(ROTATION).for_each(hadamard);
         self.bias.copy_from_slice(&bias);
         for (n, row) in weights.chunks(K).enumerate() {

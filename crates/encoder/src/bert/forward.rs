@@ -6,7 +6,7 @@
 use super::attention::{attend, project};
 use super::isa::Isa;
 use super::math::{gelu, normalize};
-use super::rounding::{Rounded, Strided, round_tile};
+use super::rounding::Strided;
 use super::scratch::{BATCH, Buffers, Scratch};
 use super::weights::{FFN, HEADS, HIDDEN, Layer, Linear, Norm, Weights};
 use std::ops::Range;
@@ -96,7 +96,7 @@ pub unsafe fn forward<'s, S: Isa, const MOST: usize, const N: usize>(
         normalize::<S>(b.hidden.add(first * HIDDEN), &weights.stem.norm);
     }
     for layer in weights.layers {
-        for_tiles!(0..tokens, |first, M| project::<S, M, N>(layer, b, round_hidden::<S>(b, M, first), first));
+        for_tiles!(0..tokens, |first, M| project::<S, M, N>(layer, b, first));
         // In order: a sequence's last group overhangs into the next sequence, which then overwrites it.
         for sequence in &batch.sequences {
             for head in 0..HEADS {
@@ -125,20 +125,15 @@ fn look_up(weights: Weights, batch: &Batch, hidden: &mut [f32], lanes: usize) {
     }
 }
 
-unsafe fn round_hidden<S: Isa>(b: Buffers, groups: usize, first: usize) -> Rounded {
-    let x = Strided { first: b.hidden.add(first * HIDDEN), group: HIDDEN * S::LANES, channel: S::LANES };
-    round_tile::<S, HIDDEN>(groups, x, b.wide, b.words)
-}
-
 /// The rest of a layer for one tile: output projection, feed-forward, residuals and norms.
 unsafe fn feed_forward<S: Isa, const M: usize, const N: usize>(layer: &Layer, b: Buffers, first: usize) {
     let hidden = b.hidden.add(first * HIDDEN);
     let context = Strided { first: b.context.add(first), group: S::LANES, channel: b.row };
-    let context = round_tile::<S, HIDDEN>(M, context, b.wide, b.words);
-    add_and_normalize::<S, M, N, _, _>(&layer.out, context, hidden, &layer.attention_norm);
+    add_and_normalize::<S, M, N, _, _>(&layer.out, b, context, hidden, &layer.attention_norm);
 
     layer.up.apply::<S, M, N>(
-        round_hidden::<S>(b, M, first),
+        b,
+        b.hidden_tile::<S>(first),
         #[inline(always)]
         move |c, g, y| {
             for i in 0..2 {
@@ -147,17 +142,18 @@ unsafe fn feed_forward<S: Isa, const M: usize, const N: usize>(layer: &Layer, b:
         },
     );
     let wide = Strided { first: b.wide, group: FFN * S::LANES, channel: S::LANES };
-    let wide = round_tile::<S, FFN>(M, wide, b.wide, b.words);
-    add_and_normalize::<S, M, N, _, _>(&layer.down, wide, hidden, &layer.output_norm);
+    add_and_normalize::<S, M, N, _, _>(&layer.down, b, wide, hidden, &layer.output_norm);
 }
 
 unsafe fn add_and_normalize<S: Isa, const M: usize, const N: usize, const K: usize, const RUNS: usize>(
     dense: &Linear<K, RUNS, HIDDEN>,
-    x: Rounded,
+    b: Buffers,
+    x: Strided,
     hidden: *mut f32,
     norm: &Norm,
 ) {
     dense.apply::<S, M, N>(
+        b,
         x,
         #[inline(always)]
         move |c, g, y| {

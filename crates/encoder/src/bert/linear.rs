@@ -1,8 +1,9 @@
 //! The products with the weights, where most of the time goes.
 
 use super::isa::{Isa, Products};
-use super::rounding::{RUN, Rounded};
-use super::weights::{Linear, PANEL};
+use super::rounding::{RUN, Strided, round_tile};
+use super::scratch::Buffers;
+use super::weights::{Linear, OUTLIERS, PANEL};
 
 /// How many bytes ahead of their use the weights are asked for.
 const AHEAD: usize = 2048;
@@ -11,9 +12,11 @@ impl<const K: usize, const RUNS: usize, const OUT: usize> Linear<K, RUNS, OUT> {
     /// Multiplies a tile of `M` groups, `N` channels at a time, and calls `emit(channel, group, two channels)`.
     pub(super) unsafe fn apply<S: Isa, const M: usize, const N: usize>(
         &self,
-        x: Rounded,
+        b: Buffers,
+        x: Strided,
         emit: impl Fn(usize, usize, [S::F; 2]),
     ) {
+        let x = round_tile::<S, K>(M, x, self.outliers, b.wide, b.words);
         stage! {
             for c in (0..OUT).step_by(N) {
                 let sums = match S::PRODUCTS {
@@ -25,8 +28,13 @@ impl<const K: usize, const RUNS: usize, const OUT: usize> Linear<K, RUNS, OUT> {
                         let step = S::load(x.steps[g].as_ptr());
                         let mut y = [step; 2];
                         for i in 0..2 {
-                            let (scale, bias) = (S::splat(self.scale[c + n + i]), S::splat(self.bias[c + n + i]));
-                            y[i] = S::fma(S::mul(S::float(sums[n + i][g]), step), scale, bias);
+                            let channel = c + n + i;
+                            let mut exact = S::splat(self.bias[channel]);
+                            for o in 0..OUTLIERS {
+                                let weight = S::splat(self.outlier_weights[channel][o]);
+                                exact = S::fma(S::load(x.outliers[g][o].as_ptr()), weight, exact);
+                            }
+                            y[i] = S::fma(S::mul(S::float(sums[n + i][g]), step), S::splat(self.scale[channel]), exact);
                         }
                         emit(c + n, g, y);
                     }

@@ -20,6 +20,7 @@ mod forward;
 mod isa;
 mod linear;
 mod math;
+mod probe;
 mod rounding;
 mod scan;
 mod scratch;
@@ -29,5 +30,6 @@ mod weights;
 
 pub use backend::Backend;
 pub use forward::{Batch, Outputs};
+pub use probe::Probe;
 pub use scratch::Scratch;
 pub use weights::{Classifier, HIDDEN, Layer, Plain, Stem, Weights, Word};

@@ -13,6 +13,7 @@
 
 use super::isa::{Isa, MOST_LANES, Products};
 use super::scratch::TILE;
+use super::weights::OUTLIERS;
 
 /// Size of the Hadamard blocks.
 pub const ROTATION: usize = 128;
@@ -33,12 +34,14 @@ pub struct Rounded {
     pub words: *const i32,
     /// What one unit is worth, for each token.
     pub steps: [[f32; MOST_LANES]; TILE],
+    /// The channels that were left out, as they were.
+    pub outliers: [[[f32; MOST_LANES]; OUTLIERS]; TILE],
 }
 
 /// Where a tile's activations lie.
 #[derive(Clone, Copy)]
 pub struct Strided {
-    pub first: *const f32,
+    pub first: *mut f32,
     pub group: usize,
     pub channel: usize,
 }
@@ -55,13 +58,20 @@ pub const fn channel_at(position: usize) -> usize {
 pub unsafe fn round_tile<S: Isa, const K: usize>(
     groups: usize,
     x: Strided,
+    outliers: [u32; OUTLIERS],
     work: *mut f32,
     words: *mut i32,
 ) -> Rounded {
-    let mut steps = [[0.0; MOST_LANES]; TILE];
+    let mut rounded = Rounded { words, steps: [[0.0; _]; _], outliers: [[[0.0; _]; _]; _] };
     for g in 0..groups {
-        let (input, work, step) = (x.first.add(g * x.group), work.add(g * K * S::LANES), steps[g].as_mut_ptr());
+        let (input, work) = (x.first.add(g * x.group), work.add(g * K * S::LANES));
+        let (step, kept) = (&mut rounded.steps[g], &mut rounded.outliers[g]);
+        let outliers = outliers.map(|channel| input.add(channel as usize % K * x.channel));
         stage! {
+            for i in 0..OUTLIERS {
+                S::store(kept[i].as_mut_ptr(), S::load(outliers[i]));
+                S::store(outliers[i], S::splat(0.0));
+            }
             let (mut peak, mut squares) = (S::splat(1e-12), S::splat(0.0));
             for block in (0..K).step_by(ROTATION) {
                 let work = work.add(block * S::LANES);
@@ -71,9 +81,14 @@ pub unsafe fn round_tile<S: Isa, const K: usize>(
                     (peak, squares) = (S::max(peak, set_peak), S::max(squares, set_squares));
                 }
             }
+            if input != work {
+                for i in 0..OUTLIERS {
+                    S::store(outliers[i], S::load(kept[i].as_ptr()));
+                }
+            }
             let by_norm = S::mul(S::sqrt(squares), S::splat(1.0 / (ACTIVATION_NORM - ROUNDING_NORM)));
             let unit = S::max(S::mul(peak, S::splat(1.0 / 127.0)), by_norm);
-            S::store(step, unit);
+            S::store(step.as_mut_ptr(), unit);
             let gain = S::div(S::splat(1.0), unit);
             for run in (0..K).step_by(RUN) {
                 let work = work.add(channel_at(run) * S::LANES);
@@ -83,7 +98,7 @@ pub unsafe fn round_tile<S: Isa, const K: usize>(
             }
         }
     }
-    Rounded { words, steps }
+    rounded
 }
 
 /// The first levels of a block's rotation, among neighbouring channels.

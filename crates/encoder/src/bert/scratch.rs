@@ -1,6 +1,7 @@
 //! Working memory of one forward pass.
 
-use super::isa::MOST_LANES;
+use super::isa::{Isa, MOST_LANES};
+use super::rounding::Strided;
 use super::weights::{FFN, HIDDEN, POSITIONS};
 
 /// Most tokens in one batch.
@@ -32,6 +33,13 @@ pub struct Buffers {
     pub wide: *mut f32,
     /// One tile's rounded activations.
     pub words: *mut i32,
+}
+
+impl Buffers {
+    /// The tile of the residual stream that starts at token `first`.
+    pub fn hidden_tile<S: Isa>(self, first: usize) -> Strided {
+        Strided { first: self.hidden.wrapping_add(first * HIDDEN), group: HIDDEN * S::LANES, channel: S::LANES }
+    }
 }
 
 impl Scratch {

@@ -2,8 +2,8 @@
 
 use super::convert::hadamard;
 use super::rounding::{ROTATION, RUN, channel_at};
-use super::weights::FFN;
-use super::{Backend, Batch, HIDDEN, Layer, Plain, Scratch, Stem, Weights, Word};
+use super::weights::{FFN, OUTLIERS};
+use super::{Backend, Batch, HIDDEN, Layer, Plain, Probe, Scratch, Stem, Weights, Word};
 use std::convert::Infallible;
 
 const WORDS: usize = 64;
@@ -48,8 +48,8 @@ impl MadeUp {
             adjust(name, &mut tensor);
             Ok::<_, Infallible>(tensor)
         };
-        let (Ok(stem), Ok(layer)) = (Stem::convert(&mut read), Layer::convert(&mut read, 0));
-        let Ok(words) = read("words", WORDS * HIDDEN);
+        let (Ok(stem), Ok(words)) = (Stem::convert(&mut read), read("words", WORDS * HIDDEN));
+        let Ok(layer) = Layer::convert(&mut read, 0, &mut Probe::new(&stem, &words[..HIDDEN]));
         Self { stem, layer, words: words.as_chunks().0.iter().map(Word::convert).collect() }
     }
 
@@ -81,7 +81,7 @@ fn every_back_end_gives_the_same_bits_on_every_machine() {
             bits.fold(0, |hash: u64, bits| (hash.rotate_left(5) ^ u64::from(bits)).wrapping_mul(0x100_0000_01b3));
         println!("{}: {digest:#x}", backend.name);
         // Stored vectors depend on this arithmetic. A change to the weights also needs a new `packed::FORMAT`.
-        assert_eq!(digest, 0, "{}", backend.name);
+        assert_eq!(digest, 0x3a49_5059_8738_6f2a, "{}", backend.name);
     }
 }
 
@@ -122,9 +122,9 @@ fn sums_in_16_bits_stay_exact_when_activations_and_weights_align() {
 
 #[test]
 fn weights_have_no_padding() {
-    let linear = |inputs: usize, outputs: usize| outputs * (inputs + 4 * (inputs / RUN) + 12);
+    let linear = |inputs: usize, outputs: usize| outputs * (inputs + 4 * (inputs / RUN) + 12 + 4 * OUTLIERS);
     let linears = linear(HIDDEN, 4 * HIDDEN + FFN) + linear(FFN, HIDDEN);
-    assert_eq!(Layer::zeroed().as_bytes().len(), linears + 4 * (6 * HIDDEN + 16));
+    assert_eq!(Layer::zeroed().as_bytes().len(), linears + 4 * (6 * HIDDEN + 5 * 16));
     assert_eq!(size_of::<Stem>(), 4 * HIDDEN * (2 + 2 + 512));
     assert_eq!(size_of::<Word>(), 4 + HIDDEN);
     assert_eq!(size_of::<super::Classifier>(), 4 * (HIDDEN * (HIDDEN + 2) + 16));

@@ -1,6 +1,6 @@
 //! The weights, laid out as the kernels read them.
 //!
-//! Every field is a plain number and none is used as an offset, so damaged weights give wrong vectors but no wild read.
+//! Every field is a plain number and no index is used unchecked, so damaged weights cause no wild read.
 
 use super::rounding::RUN;
 
@@ -11,6 +11,8 @@ pub const HEAD: usize = HIDDEN / HEADS;
 pub const POSITIONS: usize = 512;
 /// Output channels whose weights are interleaved.
 pub const PANEL: usize = 8;
+/// Inputs of a dense layer that are not rounded: see [`super::probe`].
+pub const OUTLIERS: usize = 2;
 
 /// A type that can be written to a file and mapped back as it is.
 ///
@@ -47,6 +49,9 @@ pub struct Linear<const K: usize, const RUNS: usize, const N: usize> {
     pub offset: [i32; N],
     pub scale: [f32; N],
     pub bias: [f32; N],
+    pub outlier_weights: [[f32; OUTLIERS]; N],
+    pub outliers: [u32; OUTLIERS],
+    unused: [u32; 16 - OUTLIERS],
 }
 
 #[repr(C, align(64))]
@@ -96,13 +101,13 @@ pub struct Classifier {
     unused: [f32; 15],
 }
 
-// SAFETY: only arrays of numbers, each a multiple of the alignment long.
+// SAFETY: only arrays of numbers, which `unused` fields fill up to a multiple of the alignment.
 unsafe impl Plain for Layer {}
 // SAFETY: as above.
 unsafe impl Plain for Stem {}
 // SAFETY: as above.
 unsafe impl Plain for Word {}
-// SAFETY: as above, with `unused` completing `bias`.
+// SAFETY: as above.
 unsafe impl Plain for Classifier {}
 
 #[derive(Clone, Copy)]

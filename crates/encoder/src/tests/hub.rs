@@ -1,7 +1,7 @@
 //! A tiny made-up model, and a server on loopback that offers it and can misbehave.
 
 use crate::bert::tests::Numbers;
-use crate::bert::{HIDDEN, Layer, Stem};
+use crate::bert::{HIDDEN, Layer, Probe, Stem};
 use crate::spec::Published;
 use crate::{MINILM, ModelSpec, Origin};
 use sha2::{Digest, Sha256};
@@ -22,7 +22,8 @@ pub static TENSORS: LazyLock<Vec<u8>> = LazyLock::new(|| {
         Ok::<_, Infallible>(tensor)
     };
     // Converting a model asks for each of its tensors.
-    let (Ok(_), Ok(_)) = (Stem::convert(&mut invent), Layer::convert(&mut invent, 0));
+    let Ok(stem) = Stem::convert(&mut invent);
+    let Ok(_) = Layer::convert(&mut invent, 0, &mut Probe::new(&stem, &[0.0; HIDDEN]));
     let Ok(_) = invent("embeddings.word_embeddings.weight", VOCABULARY.lines().count() * HIDDEN);
     let index = serde_json::to_vec(&index).unwrap();
     [&(index.len() as u64).to_le_bytes()[..], &index, &data].concat()
@@ -101,10 +102,8 @@ impl Hub {
 fn answer(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let head: Vec<String> =
         BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let Some([method, target, _]) = head.first().and_then(|line| line.split(' ').collect::<Vec<_>>().try_into().ok())
-    else {
-        return Ok(());
-    };
+    let mut request = head.iter().take(1).flat_map(|line| line.split(' '));
+    let (Some(method), Some(target)) = (request.next(), request.next()) else { return Ok(()) };
     if method == "CONNECT" {
         state.lock().unwrap().tunnels.push(target.into());
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
