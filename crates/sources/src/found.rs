@@ -112,6 +112,8 @@ pub enum Skip {
     Subagent,
     UnknownJson,
     NotADocument,
+    /// Among conversations: an agent's settings, its logs, or source code.
+    NotProse,
     Archive,
     Scanned,
     Encrypted,
@@ -145,6 +147,7 @@ impl Skip {
             Self::Subagent => "subagent transcript",
             Self::UnknownJson => "JSON of no known chat format",
             Self::NotADocument => "not an office document",
+            Self::NotProse => "neither a conversation nor prose",
             Self::Archive => "archive",
             Self::Scanned => "scanned, with no text",
             Self::Encrypted => "encrypted",

@@ -180,12 +180,23 @@ fn read_whole(input: &mut dyn Input, options: &ReadOptions, output: &mut Output)
     if options.wants_conversations() && text::read(input.path(), &bytes, options, output) {
         return Ok(());
     }
+    // An agent's folder also holds its settings and snapshots of the shell, with their keys.
+    if options.mode == Mode::Conversations && !options.named_by_user && !is_prose(input.path(), &bytes) {
+        output.skip(Skip::NotProse);
+        return Ok(());
+    }
     let read_document = if options.named_by_user { document::read_named } else { document::read };
     match read_document(input.path(), &bytes, options.extractor.as_ref()).map_err(ReadError::Document)? {
         Ok(document) => output.send(Found::Document(crate::Document { member: output.member.clone(), ..document })),
         Err(reason) => output.skip(reason),
     }
     Ok(())
+}
+
+fn is_prose(path: &Path, bytes: &[u8]) -> bool {
+    const EXTENSIONS: &[&str] = &["txt", "text", "md", "markdown", "mdx", "rst", "org", "adoc", "html", "htm"];
+    let extension = path.extension().unwrap_or_default();
+    EXTENSIONS.iter().any(|prose| extension.eq_ignore_ascii_case(prose)) || document::is_office(path, bytes)
 }
 
 /// All the bytes, unless there are more than `limit`.

@@ -60,10 +60,7 @@ pub fn read(
     let extension = input.path().extension().unwrap_or_default().to_ascii_lowercase();
     let named_json = ["json", "jsonl", "ndjson"].iter().any(|json| extension == *json);
     let mut verdict = if named_json { Verdict::UnknownJson } else { Verdict::NotJson };
-    let framings = likely_framings(head, named_json);
-    for (tried, &framing) in framings.iter().enumerate() {
-        // The last framing is the one that may begin with a bad line.
-        let forgiving = tried + 1 == framings.len() && named_json;
+    for &(framing, forgiving) in attempts(head, named_json, extension != "json") {
         let (records, cut_off) = sample(input, framing, forgiving)?;
         let sample = Sample {
             path: input.path(),
@@ -94,18 +91,24 @@ pub fn resume(
     Some((reader.run)(input, Start::After(Box::new(checkpoint)), options, output))
 }
 
-fn likely_framings(head: &[u8], named_json: bool) -> &'static [Framing] {
+/// The framings to try in turn, and for each whether bad records may come before the first good one.
+fn attempts(head: &[u8], named_json: bool, named_lines: bool) -> &'static [(Framing, bool)] {
+    const ARRAY: (Framing, bool) = (Framing::Array, true);
+    const VALUES: (Framing, bool) = (Framing::Values, false);
+    const LINES: (Framing, bool) = (Framing::Lines, false);
+    const DAMAGED_LINES: (Framing, bool) = (Framing::Lines, true);
     const WRAPPED_EXPORT: &[u8] = br#"{"conversations":["#;
     // Dropping NULs and byte-order marks shows the first characters in UTF-8 and UTF-16 alike.
     let significant = |byte: &u8| *byte > b' ' && ![0xEF, 0xBB, 0xBF, 0xFE, 0xFF].contains(byte);
     let opening: Vec<u8> = head.iter().copied().filter(significant).take(WRAPPED_EXPORT.len()).collect();
     match opening.as_slice() {
-        WRAPPED_EXPORT => &[Framing::Array],
-        [b'[', ..] if named_json => &[Framing::Array, Framing::Lines],
-        [b'[', b'{', ..] => &[Framing::Array],
-        [b'{', ..] if named_json => &[Framing::Lines, Framing::Values, Framing::Lines],
-        [b'{', b'"', ..] => &[Framing::Lines, Framing::Values],
-        _ if named_json => &[Framing::Lines],
+        WRAPPED_EXPORT => &[ARRAY],
+        [b'[', ..] if named_json && named_lines => &[DAMAGED_LINES, ARRAY],
+        [b'[', ..] if named_json => &[ARRAY],
+        [b'[', b'{', ..] => &[ARRAY],
+        [b'{', ..] if named_json => &[LINES, VALUES, DAMAGED_LINES],
+        [b'{', b'"', ..] => &[LINES, VALUES],
+        _ if named_json => &[DAMAGED_LINES],
         _ => &[],
     }
 }
@@ -125,7 +128,7 @@ fn sample(input: &mut dyn Input, framing: Framing, forgiving: bool) -> io::Resul
         let nested = framing == Framing::Lines && forgiving && bytes.starts_with(b" ");
         match parse(bytes).filter(|_| !nested) {
             Some(record) => sample.push(record),
-            None if sample.is_empty() && !forgiving && framing != Framing::Array => break,
+            None if sample.is_empty() && !forgiving => break,
             None => {}
         }
         bytes_seen += bytes.len();

@@ -19,6 +19,8 @@ pub fn read(path: &Path, bytes: &[u8], options: &ReadOptions, output: &mut Outpu
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let is_prose = ["", "txt", "text", "md", "markdown", "log"].iter().any(|prose| extension == *prose);
     let Some(text) = is_prose.then(|| decode(bytes)).flatten() else { return false };
+    let is_old_mac = text.contains('\r') && !text.contains('\n');
+    let text = if is_old_mac { text.replace('\r', "\n").into() } else { text };
     let strict = options.mode == Mode::Auto;
     let Some(format) = TEXT_FORMATS.iter().find(|format| (format.recognises)(path, &text, strict)) else {
         return false;

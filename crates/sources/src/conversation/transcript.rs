@@ -15,6 +15,9 @@ use crate::{Conversation, Found, Role, Skip, Turn};
 /// A conversation is delivered in parts of about this much text.
 const PART_BYTES: usize = 4_000_000;
 
+/// Gemini CLI writes a message again for each thing that it adds. Repeats this close are dropped to spare the store.
+const RECENT_TURNS: usize = 16;
+
 /// What the turns of a message are known by.
 #[derive(Default)]
 pub enum Id {
@@ -183,6 +186,10 @@ impl Transcript {
             Id::Host(id) if !id.is_empty() && (self.progress.session.is_some() || is_uuid(id)) => (id.clone(), part),
             _ => (self.derive_id(role, &text), 0),
         };
+        let mut recent = self.turns.iter().rev().take(RECENT_TURNS);
+        if recent.any(|turn| turn.part == part && turn.id.as_ref() == Some(&id) && turn.text.len() >= text.len()) {
+            return;
+        }
         if self.bytes + text.len() > PART_BYTES {
             self.cut();
         }

@@ -53,13 +53,17 @@ impl Format for Cline {
     fn recognises(sample: &Sample) -> bool {
         let name = name_at(sample.path, 0);
         name == HISTORY && sample.any(|message| message.has_all(&["role", "content"]))
+            || sample.records.first().is_some_and(|first| {
+                first.has("role")
+                    && ["\"<task>", "\"<environment_details>"].iter().all(|tag| first.mentions("content", tag))
+            })
             || name.strip_suffix(CLI_SUFFIX) == Some(name_at(sample.path, 1))
                 && sample.any(|session| session.items("messages").iter().any(|message| message.has("role")))
     }
 
     fn start(&mut self, input: &mut dyn Input, out: &mut Transcript) {
         let task = name_at(input.path(), 1).to_owned();
-        if name_at(input.path(), 0) != HISTORY {
+        if name_at(input.path(), 0).strip_suffix(CLI_SUFFIX) == Some(&task) {
             out.continue_in(&task);
             let manifest = input.beside(&format!("{task}.json"), 1 << 20).and_then(|bytes| parse::<Manifest>(&bytes));
             out.set_directory(&manifest.unwrap_or_default().cwd);

@@ -105,7 +105,8 @@ impl Message {
         }
         let content =
             [&self.content, &self.parts].into_iter().find(|content| !content.is_empty()).unwrap_or(&self.text);
-        match (role_of(self.role.or(&self.sender)), &*self.role) {
+        let author = self.role.or(&self.sender);
+        match (role_of(author), author.to_ascii_lowercase().as_str()) {
             (Some(role), _) => {
                 out.set_speaker(if role == Role::User { &self.name } else { "" });
                 content.write(role, out);
@@ -116,7 +117,12 @@ impl Message {
             (None, "tool" | "function") => {
                 out.result(self.tool_call_id.or(&self.camel_tool_call_id), &self.name, content.text(), false);
             }
-            (None, _) => {}
+            (None, "system" | "developer" | "thinking") => {}
+            // Logs of several people put a name where the role goes.
+            (None, _) => {
+                out.set_speaker(author);
+                content.write(Role::User, out);
+            }
         }
         for call in self.tool_calls.0.into_iter().chain(self.camel_tool_calls.0) {
             let function = call.function.or_empty();

@@ -79,8 +79,7 @@ fn sessions(database: &Connection) -> Result<Vec<Session>> {
         if !has_table(database, table)? {
             continue;
         }
-        let query =
-            format!("SELECT id, title, directory, parent_id, time_created, time_updated FROM {table} ORDER BY 5, 1");
+        let query = format!("SELECT id, title, directory, parent_id, time_created, time_updated FROM {table}");
         let mut statement = database.prepare(&query)?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
@@ -103,6 +102,7 @@ fn sessions(database: &Connection) -> Result<Vec<Session>> {
             });
         }
     }
+    sessions.sort_by(|a, b| (a.created, &a.id).cmp(&(b.created, &b.id)));
     Ok(sessions)
 }
 

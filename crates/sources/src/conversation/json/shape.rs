@@ -53,6 +53,11 @@ impl<'a> Shape<'a> {
         self.text(key).is_some_and(|text| values.iter().any(|value| value.eq_ignore_ascii_case(text)))
     }
 
+    /// Whether the member's JSON, at any depth, holds these characters.
+    pub fn mentions(&self, key: &str, characters: &str) -> bool {
+        self.0.get(key).is_some_and(|value| value.get().contains(characters))
+    }
+
     /// The member, or an empty shape if it is no object.
     pub fn object(&self, key: &str) -> Self {
         self.0.get(key).and_then(|value| Self::of(value)).unwrap_or_default()

@@ -1,0 +1,10 @@
+//! Conversations, exports and archives, read through the crate's one entry point.
+
+mod archives;
+mod bad_input;
+mod cases;
+mod databases;
+mod formats;
+mod identity;
+mod modes;
+mod support;
