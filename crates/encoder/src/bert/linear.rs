@@ -8,8 +8,19 @@ use super::weights::{Linear, OUTLIERS, PANEL};
 /// How many bytes ahead of their use the weights are asked for.
 const AHEAD: usize = 2048;
 
+/// A loop over the words of a run, spelled out because the optimiser leaves it rolled.
+macro_rules! for_words_of_run {
+    (|$word:ident| $body:block) => {
+        const { assert!(RUN == 4 * 8) };
+        for_words_of_run!($word, $body, 0 1 2 3 4 5 6 7)
+    };
+    ($word:ident, $body:block, $($index:literal)*) => {
+        $({ let $word: usize = $index; $body })*
+    };
+}
+
 impl<const K: usize, const RUNS: usize, const OUT: usize> Linear<K, RUNS, OUT> {
-    /// Multiplies a tile of `M` groups, `N` channels at a time, and calls `emit(channel, group, two channels)`.
+    /// Rounds a tile of `M` groups, multiplies it `N` channels at a time, and calls `emit(channel, group, two channels)`.
     pub(super) unsafe fn apply<S: Isa, const M: usize, const N: usize>(
         &self,
         b: Buffers,
@@ -19,9 +30,10 @@ impl<const K: usize, const RUNS: usize, const OUT: usize> Linear<K, RUNS, OUT> {
         let x = round_tile::<S, K>(M, x, self.outliers, b.wide, b.words);
         stage! {
             for c in (0..OUT).step_by(N) {
-                let sums = match S::PRODUCTS {
-                    Products::Signed | Products::Unsigned => self.sum_in_words::<S, M, N>(x.words, c),
-                    Products::Halves => self.sum_in_halves::<S, M, N>(x.words, c),
+                let sums = if const { matches!(S::PRODUCTS, Products::Halves) } {
+                    self.sum_in_halves::<S, M, N>(x.words, c)
+                } else {
+                    self.sum_in_words::<S, M, N>(x.words, c)
                 };
                 for n in (0..N / 2).map(|i| 2 * i) {
                     for g in 0..M {
@@ -70,13 +82,14 @@ impl<const K: usize, const RUNS: usize, const OUT: usize> Linear<K, RUNS, OUT> {
             for n in 0..N {
                 halves[n] = [S::isplat(*offsets.add(run * PANEL + n)); M];
             }
-            for i in 0..RUN / 4 {
-                let word = run * RUN / 4 + i;
-                if i % 2 == 0 {
+            let (x, weights) = (x.add(run * RUN / 4 * M * S::LANES), weights.add(run * RUN / 4 * PANEL));
+            for_words_of_run!(|word| {
+                // Two words of a panel fill a cache line.
+                if word.is_multiple_of(2) {
                     S::prefetch(weights.add(word * PANEL).cast::<u8>().wrapping_add(AHEAD));
                 }
                 accumulate::<S, M, N>(&mut halves, x.add(word * M * S::LANES), weights.add(word * PANEL));
-            }
+            });
             for n in 0..N {
                 for g in 0..M {
                     sums[n][g] = S::dot2(sums[n][g], halves[n][g], S::isplat(0x0001_0001));
@@ -104,9 +117,6 @@ unsafe fn accumulate<S: Isa, const M: usize, const N: usize>(
         activations[g] = S::iload(x.add(g * S::LANES));
     }
     for n in 0..N {
-        let weight = S::isplat(*weights.add(n));
-        for g in 0..M {
-            sums[n][g] = S::dot4(sums[n][g], activations[g], weight);
-        }
+        S::dot4(&mut sums[n], activations, S::isplat(*weights.add(n)));
     }
 }

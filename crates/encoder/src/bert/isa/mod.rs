@@ -85,8 +85,8 @@ pub trait Isa {
     unsafe fn xor(a: Self::I, b: Self::I) -> Self::I;
     unsafe fn shl(a: Self::I, bits: i32) -> Self::I;
     unsafe fn store_i16(p: *mut i16, a: Self::I);
-    /// Adds, per lane, the products of four activations and four weights, as [`Self::PRODUCTS`] says.
-    unsafe fn dot4(sum: Self::I, activations: Self::I, weights: Self::I) -> Self::I;
+    /// Adds, per group and lane, the products of four activations and four weights, as [`Self::PRODUCTS`] says.
+    unsafe fn dot4<const M: usize>(sums: &mut [Self::I; M], activations: [Self::I; M], weights: Self::I);
     /// Adds, per lane, the products of four pairs of bytes in -127..=127.
     unsafe fn signed_dot4(sum: Self::I, a: Self::I, b: Self::I) -> Self::I;
     /// Adds, per lane, the products of two pairs of `i16`.

@@ -29,7 +29,6 @@ impl<const DOTPROD: bool> Isa for Neon<DOTPROD> {
         splat(x: f32) -> Self::F = [vdupq_n_f32(x); 2];
         isplat(x: i32) -> Self::I = [vdupq_n_s32(x); 2];
         store_i16(p: *mut i16, a: Self::I) -> () = vst1q_s16(p, vmovn_high_s32(vmovn_s32(a[0]), a[1]));
-        dot4(sum: Self::I, a: Self::I, w: Self::I) -> Self::I = Self::signed_dot4(sum, a, w);
     }
     by_part! { inline(always);
         add(a: Self::F, b: Self::F) -> Self::F = vaddq_f32(a, b);
@@ -65,6 +64,13 @@ impl<const DOTPROD: bool> Isa for Neon<DOTPROD> {
             let sum = vmlal_s16(sum, vmovn_s32(a), vmovn_s32(b));
             vmlal_s16(sum, vshrn_n_s32::<16>(a), vshrn_n_s32::<16>(b))
         };
+    }
+
+    #[inline(always)]
+    unsafe fn dot4<const M: usize>(sums: &mut [Self::I; M], activations: [Self::I; M], weights: Self::I) {
+        for g in 0..M {
+            sums[g] = Self::signed_dot4(sums[g], activations[g], weights);
+        }
     }
 }
 

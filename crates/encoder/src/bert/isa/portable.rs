@@ -35,16 +35,24 @@ impl<const LANES: usize, const UNSIGNED: bool> Isa for Portable<LANES, UNSIGNED>
         xor(a: Self::I, b: Self::I) -> Self::I = a ^ b;
         shl(a: Self::I; bits: i32) -> Self::I = a << bits;
     }
-    // Inlining the long ones everywhere would take minutes to compile.
+    // The long ones are not inlined, to keep the build short.
     by_part! { inline(never);
         fma(a: Self::F, b: Self::F, c: Self::F) -> Self::F = a.mul_add(b, c);
         floor(a: Self::F) -> Self::F = a.floor();
         scale(a: Self::F, k: Self::F) -> Self::F = a * f32::from_bits(((k.max(-64.0) + 127.0) as u32) << 23);
         round(a: Self::F) -> Self::I = a.round_ties_even() as i32;
-        dot4(sum: Self::I, a: Self::I, w: Self::I) -> Self::I = sum.wrapping_add(dot_bytes(a, w, UNSIGNED));
         signed_dot4(sum: Self::I, a: Self::I, b: Self::I) -> Self::I = sum.wrapping_add(dot_bytes(a, b, false));
         dot2(sum: Self::I, a: Self::I, b: Self::I) -> Self::I =
             sum.wrapping_add(i32::from(a as i16) * i32::from(b as i16)).wrapping_add((a >> 16) * (b >> 16));
+    }
+
+    #[inline(never)]
+    unsafe fn dot4<const M: usize>(sums: &mut [Self::I; M], activations: [Self::I; M], weights: Self::I) {
+        for g in 0..M {
+            for lane in 0..LANES {
+                sums[g][lane] = sums[g][lane].wrapping_add(dot_bytes(activations[g][lane], weights[lane], UNSIGNED));
+            }
+        }
     }
 }
 

@@ -38,13 +38,19 @@ impl Isa for Avx512 {
         xor(a: __m512i, b: __m512i) -> __m512i = _mm512_xor_si512(a, b);
         shl(a: __m512i, bits: i32) -> __m512i = _mm512_sll_epi32(a, _mm_cvtsi32_si128(bits));
         store_i16(p: *mut i16, a: __m512i) -> () = _mm256_storeu_si256(p.cast(), _mm512_cvtepi32_epi16(a));
-        dot4(sum: __m512i, a: __m512i, w: __m512i) -> __m512i = _mm512_dpbusd_epi32(sum, a, w);
         signed_dot4(sum: __m512i, a: __m512i, b: __m512i) -> __m512i = {
             let with_sign_of_a = _mm512_mask_sub_epi8(b, _mm512_movepi8_mask(a), _mm512_setzero_si512(), b);
             _mm512_dpbusd_epi32(sum, _mm512_abs_epi8(a), with_sign_of_a)
         };
         dot2(sum: __m512i, a: __m512i, b: __m512i) -> __m512i = _mm512_dpwssd_epi32(sum, a, b);
         prefetch(p: *const u8) -> () = _mm_prefetch::<_MM_HINT_T0>(p.cast());
+    }
+
+    #[inline(always)]
+    unsafe fn dot4<const M: usize>(sums: &mut [__m512i; M], activations: [__m512i; M], weights: __m512i) {
+        for g in 0..M {
+            sums[g] = _mm512_dpbusd_epi32(sums[g], activations[g], weights);
+        }
     }
 }
 
@@ -95,11 +101,6 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
         shl(a: __m256i, bits: i32) -> __m256i = _mm256_sll_epi32(a, _mm_cvtsi32_si128(bits));
         store_i16(p: *mut i16, a: __m256i) -> () =
             _mm_storeu_si128(p.cast(), _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256::<1>(a)));
-        dot4(sum: __m256i, a: __m256i, w: __m256i) -> __m256i = if const { VNNI } {
-            _mm256_dpbusd_avx_epi32(sum, a, w)
-        } else {
-            settled(_mm256_add_epi16(sum, _mm256_maddubs_epi16(a, w)))
-        };
         signed_dot4(sum: __m256i, a: __m256i, b: __m256i) -> __m256i = {
             // With the sign moved to one side, a pair sums to at most 2 * 127^2: no saturation.
             let (a, b) = (_mm256_abs_epi8(a), _mm256_sign_epi8(b, a));
@@ -116,12 +117,30 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
         };
         prefetch(p: *const u8) -> () = _mm_prefetch::<_MM_HINT_T0>(p.cast());
     }
+
+    #[inline(always)]
+    unsafe fn dot4<const M: usize>(sums: &mut [__m256i; M], activations: [__m256i; M], weights: __m256i) {
+        if const { VNNI } {
+            for g in 0..M {
+                sums[g] = _mm256_dpbusd_avx_epi32(sums[g], activations[g], weights);
+            }
+        } else {
+            // Zen 3 spreads the work over its pipes better with the products first than when they alternate with sums.
+            let mut products = activations;
+            for g in 0..M {
+                products[g] = settled(_mm256_maddubs_epi16(activations[g], weights));
+            }
+            for g in 0..M {
+                sums[g] = settled(_mm256_add_epi16(sums[g], products[g]));
+            }
+        }
+    }
 }
 
-/// Hides a running sum from the optimiser, which would regroup the additions and run out of registers.
+/// Fixes a value's place in the code. The optimiser would otherwise regroup additions and run out of registers.
 #[inline]
 #[target_feature(enable = "avx2")]
-unsafe fn settled(mut sum: __m256i) -> __m256i {
-    std::arch::asm!("/* {0} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags));
-    sum
+unsafe fn settled(mut value: __m256i) -> __m256i {
+    std::arch::asm!("/* {0} */", inout(ymm_reg) value, options(nomem, nostack, preserves_flags));
+    value
 }
