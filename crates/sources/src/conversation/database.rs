@@ -10,16 +10,18 @@ use rusqlite::{Connection, OpenFlags, Row};
 use serde::de::DeserializeOwned;
 
 use super::directory::name_at;
-use super::formats::{cursor_database, opencode_database};
+use super::formats::{cursor_database, cursor_store, opencode_database};
 use super::json::{Object, parse};
 use crate::Skip;
 use crate::read::{Bookmark, Output, ReadError, ReadOptions};
 
-/// Whether to look inside. A project's own databases are never opened unless the user names one.
+/// Whether to look inside. A database with another name is opened only if the user names it.
 pub fn is_candidate(path: &Path, head: &[u8], options: &ReadOptions) -> bool {
     let name = name_at(path, 0);
     head.starts_with(b"SQLite format 3\0")
-        && (options.named_by_user || name == "state.vscdb" || name.starts_with("opencode") && name.ends_with(".db"))
+        && (options.named_by_user
+            || matches!(name, "state.vscdb" | "store.db")
+            || name.starts_with("opencode") && name.ends_with(".db"))
 }
 
 pub fn read(
@@ -33,6 +35,8 @@ pub fn read(
     database.execute_batch("BEGIN")?;
     if has_table(&database, "cursorDiskKV")? {
         cursor_database::read(&database, path, options, output)?;
+    } else if cursor_store::recognises(&database)? {
+        cursor_store::read(&database, options, output)?;
     } else if opencode_database::recognises(&database)? {
         return Ok(opencode_database::read(&database, options, resume, output)?);
     } else {

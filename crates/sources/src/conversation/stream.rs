@@ -6,7 +6,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::bookmark::Checkpoint;
 use super::formats::JSON_READERS;
-use super::json::{Framing, Object, Record, Records, Sample, Shape, parse};
+use super::json::{Framing, Object, Record, Records, Sample, Shape, last_object, parse};
 use super::{Format, Transcript};
 use crate::decode::utf8_reader;
 use crate::read::{Input, Mode, Output, ReadError, ReadOptions};
@@ -178,9 +178,13 @@ fn run<F: Format>(
                 continue;
             }
         };
-        match parse(bytes) {
-            Some(Object(Some(record))) => reader.read(record, &mut out),
-            _ => output.bad_lines += 1,
+        let mut record = parse(bytes).and_then(|Object(record)| record);
+        if record.is_none() {
+            output.bad_lines += 1;
+            record = last_object(bytes).filter(|_| framing == Framing::Lines && !unfinished).and_then(parse);
+        }
+        if let Some(record) = record {
+            reader.read(record, &mut out);
         }
         out.deliver(output);
         if unfinished {

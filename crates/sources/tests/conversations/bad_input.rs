@@ -26,6 +26,15 @@ fn an_odd_line_costs_that_line_and_is_counted() {
 }
 
 #[test]
+fn a_record_appended_onto_a_torn_line_is_kept() {
+    let log = [&prompt_row(1, "one"), &prompt_row(2, "two")[..60], &prompt_row(3, r#"a "}" and a \"#)].concat();
+    let scratch = Scratch::new();
+    let reading = read(&scratch.write("a.jsonl", log), Mode::Auto);
+    assert_eq!(reading.lines(), ["user: one", r#"user: a "}" and a \"#]);
+    assert_eq!(reading.outcome().bad_lines, 1);
+}
+
+#[test]
 fn text_survives_what_a_strict_parser_refuses() {
     let scratch = Scratch::new();
     let texts: [(&[u8], &str); 6] = [

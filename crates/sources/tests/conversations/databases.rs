@@ -108,3 +108,30 @@ fn cursor_gives_a_chat_in_order_and_once_with_its_transcript() {
     assert_eq!(Store::default().file(&transcript).file(&reading).lines().len(), transcript.lines().len() + 1);
     assert_eq!(read(&window, Mode::Auto).skips(), [Skip::Binary]);
 }
+
+#[test]
+fn the_cursor_cli_gives_the_messages_that_its_root_lists() {
+    let messages = [
+        r#"{"role":"user","content":"<user_info>linux</user_info>"}"#,
+        r#"{"role":"user","content":[{"type":"text","text":"<user_query>Build it.</user_query>"}]}"#,
+        r#"{"role":"assistant","content":[{"type":"reasoning","text":"Hmm."},{"type":"text","text":"Building."},
+            {"type":"tool-call","toolCallId":"c","toolName":"Shell","args":{"command":"make"}}]}"#,
+        r#"{"role":"tool","content":[{"type":"tool-result","toolCallId":"c","result":"built"}]}"#,
+    ];
+    let mut script = r#"CREATE TABLE meta (key, value); CREATE TABLE blobs (id, data);
+        INSERT INTO meta VALUES ('0', hex('{"agentId":"a","latestRootBlobId":"root"}'));"#
+        .to_owned();
+    // A number in field 2 comes before the ids.
+    let mut root = "10ac02".to_owned();
+    for (number, message) in messages.iter().enumerate() {
+        let id = format!("{:064x}", 20 - number);
+        script += &format!("INSERT INTO blobs VALUES ('{id}', '{message}');");
+        root += &format!("0a20{id}");
+    }
+    let scratch = Scratch::new();
+    let (path, _) = create(&scratch, "store.db", &format!("{script} INSERT INTO blobs VALUES ('root', x'{root}');"));
+    assert_eq!(
+        read(&path, Mode::Auto).lines(),
+        ["user: Build it.", "assistant: Building.", "Shell< make", "Shell> built"]
+    );
+}

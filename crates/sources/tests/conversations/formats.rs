@@ -92,6 +92,21 @@ fn claude_code_keeps_what_was_typed_and_drops_what_was_injected() {
 }
 
 #[test]
+fn queued_prompts_are_stored_once_whichever_row_comes_first() {
+    let enqueue =
+        |text| format!(r#"{{"type":"queue-operation","operation":"enqueue","sessionId":"s","content":"{text}"}}"#);
+    let deliver =
+        |text| format!(r#"{{"type":"attachment","attachment":{{"type":"queued_command","prompt":"{text}"}}}}"#);
+    let reply = |text| format!(r#"{{"type":"assistant","message":{{"content":"{text}"}}}}"#);
+    let remove = || r#"{"type":"queue-operation","operation":"remove"}"#.to_owned();
+    let rows =
+        [enqueue("one"), enqueue("two"), deliver("one"), remove(), reply("1"), remove(), deliver("two"), reply("2")];
+    let scratch = Scratch::new();
+    let lines = read(&scratch.write("a.jsonl", rows.join("\n")), Mode::Auto).lines();
+    assert_eq!(lines, ["user: one", "assistant: 1", "user: two", "assistant: 2"]);
+}
+
+#[test]
 fn subagents_are_read_only_when_asked_for() {
     for name in ["hosts/claude_code.jsonl", "hosts/copilot.jsonl"] {
         let all =

@@ -10,6 +10,8 @@ use crate::conversation::content::Content;
 use crate::conversation::json::{List, Sample, Text, Time};
 use crate::conversation::transcript::{Id, Transcript};
 
+const PLACEHOLDER: &str = "This block is not supported on your current device";
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct ClaudeAi;
 
@@ -86,11 +88,9 @@ fn write_message(mut message: Message, out: &mut Transcript) {
     let artifacts = message.content.0.iter_mut().filter(|block| &*block.name == "artifacts");
     let artifacts: Vec<Value> = artifacts.filter_map(|block| block.input.get_mut("content").map(Value::take)).collect();
     // `text` repeats the blocks, with reasoning and placeholders among them.
-    if message.content.is_empty() {
-        out.say(role, message.text.0);
-    } else {
-        message.content.write(role, out);
-    }
+    let stands_in = message.content.text().trim().is_empty() && !message.text.contains(PLACEHOLDER);
+    out.say(role, if stands_in { &message.text } else { "" });
+    message.content.write(role, out);
     for artifact in artifacts.iter().filter_map(Value::as_str) {
         out.say(role, artifact);
     }

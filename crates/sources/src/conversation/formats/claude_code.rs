@@ -179,7 +179,10 @@ impl ClaudeCode {
     fn write_prompt(&mut self, content: &Content, out: &mut Transcript) {
         if !self.queue.is_empty() {
             let delivered = content.text();
-            self.queue.retain(|queued| queued.text.is_empty() || !delivered.contains(queued.text.trim()));
+            // A delivered prompt keeps its place, since its removal from the queue may be recorded after it.
+            for queued in self.queue.iter_mut().filter(|queued| delivered.contains(queued.text.trim())) {
+                queued.text.clear();
+            }
         }
         content.write_with(Role::User, out, typed);
         for block in content.0.iter().filter_map(|block| block.words()) {
@@ -188,11 +191,12 @@ impl ClaudeCode {
     }
 
     fn read_queue_operation(&mut self, row: &Row) {
-        let next = self.queue.iter().position(|queued| !queued.taken);
+        let text = row.content.text();
+        let named = self.queue.iter().position(|queued| !queued.taken && queued.text == text);
+        let next = if text.is_empty() { self.queue.iter().position(|queued| !queued.taken) } else { named };
         match (&*row.operation, next) {
             ("enqueue", _) => {
                 // Notifications and commands hold a place in the queue, but are not prompts.
-                let text = row.content.text();
                 let text = if typed(&text) == text && !text.starts_with('/') { text } else { String::new() };
                 self.queue.push(Queued { text, time: row.timestamp, taken: false, age: 0 });
             }

@@ -136,7 +136,7 @@ fn place(path: &Path, out: &mut Transcript) {
     }
 }
 
-fn typed(block: &str) -> &str {
+pub(super) fn typed(block: &str) -> &str {
     inside(block, "user_query").unwrap_or_else(|| strip_leading(block, ELEMENTS))
 }
 

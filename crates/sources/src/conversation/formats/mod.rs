@@ -10,6 +10,7 @@ mod continue_dev;
 mod copilot;
 mod cursor;
 pub(super) mod cursor_database;
+pub(super) mod cursor_store;
 mod gemini;
 mod messages;
 mod opencode;

@@ -7,5 +7,5 @@ mod shape;
 
 pub(super) use loose::{Flag, List, Loose, Map, Object, Text, Time, deserialize_loosely};
 pub(super) use records::{Framing, Record, Records};
-pub(super) use repair::parse;
+pub(super) use repair::{last_object, parse};
 pub(super) use shape::{Sample, Shape};

@@ -17,6 +17,22 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     serde_json::from_str(&text).or_else(|_| serde_json::from_str(&make_strict(&text))).ok()
 }
 
+/// The object that ends a line. After a crash, the next record is appended straight onto the torn one.
+pub fn last_object(line: &[u8]) -> Option<&[u8]> {
+    let line = Some(line.trim_ascii_end()).filter(|line| line.ends_with(b"}"))?;
+    let (mut depth, mut in_string) = (0_usize, false);
+    for (at, byte) in line.iter().enumerate().rev() {
+        match byte {
+            b'"' => in_string ^= line[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0,
+            b'}' if !in_string => depth += 1,
+            b'{' if !in_string && depth == 1 => return Some(&line[at..]),
+            b'{' if !in_string => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
 fn replace_unstorable_escapes(mut text: Cow<str>) -> Cow<str> {
     const ESCAPE: usize = r"\u0000".len();
     let mut from = 0;
