@@ -13,6 +13,8 @@ use super::{MAX_CHARACTERS, lines};
 /// How many characters an anchor dominates on each side. Shorter confines edits more, but makes more short sections.
 const ANCHOR_REACH: usize = 2000;
 const SHORT_SECTION: usize = 200;
+/// A paragraph of more bytes is data. A piece for each of its lines could take many times the file's size in memory.
+const ENDLESS_PARAGRAPH: usize = 1 << 20;
 
 /// What a cut just before a piece is worth, in characters of section length that may be given up for it.
 mod worth {
@@ -79,23 +81,27 @@ impl Pieces<'_> {
         if fits(paragraph) {
             return self.add(range, worth::PARAGRAPH);
         }
+        if paragraph.len() > ENDLESS_PARAGRAPH {
+            return self.add_stretches(range, worth::PARAGRAPH);
+        }
         let mut worth = worth::PARAGRAPH;
         for (start, line) in lines(paragraph) {
             let (start, line) = (range.start + start, line.trim_end());
             if line.trim_ascii_start().starts_with(['}', ')', ']']) {
                 worth = worth::CLOSING_BRACKET;
             }
-            self.add_line(start..start + line.len(), worth);
+            self.add_stretches(start..start + line.len(), worth);
             worth = if ends_sentence(line) { worth::SENTENCE } else { worth::LINE };
         }
     }
 
-    fn add_line(&mut self, mut range: Range<usize>, mut worth: i32) {
+    fn add_stretches(&mut self, mut range: Range<usize>, mut worth: i32) {
         while !fits(&self.text[range.clone()]) {
             let rest = &self.text[range.clone()];
             let length = rest[..end_of_stretch(rest)].trim_end().len();
             self.add(range.start..range.start + length, worth);
-            range.start = range.end - rest[length..].trim_start().len();
+            let blank = &rest[length..rest.len() - rest[length..].trim_start().len()];
+            range.start += length + blank.rfind('\n').map_or(blank.len(), |at| at + 1);
             worth = worth::LINE;
         }
         self.add(range, worth);
@@ -182,7 +188,7 @@ fn pack(mut pieces: &[Piece], ranges: &mut Vec<Range<usize>>) {
     }
 }
 
-/// The landmark that opens the section, or else the one that covers most of it.
+/// The section's first landmark, unless it begins under an earlier one: then the one that covers most of it.
 fn name_of(section: Range<usize>, outline: &[Landmark]) -> Option<&str> {
     let in_force = outline.partition_point(|landmark| landmark.title.start <= section.start).saturating_sub(1);
     let mut best = (0, None);
@@ -191,7 +197,7 @@ fn name_of(section: Range<usize>, outline: &[Landmark]) -> Option<&str> {
             break;
         }
         let Some(name) = landmark.name.as_deref() else { continue };
-        if landmark.title.start == section.start {
+        if landmark.title.start >= section.start && best.1.is_none() {
             return Some(name);
         }
         let end = outline.get(index + 1).map_or(section.end, |next| next.title.start.min(section.end));

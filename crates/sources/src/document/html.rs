@@ -2,9 +2,11 @@
 
 use super::flow::{Flow, Gap};
 use super::part::{Location, Part};
+use crate::cut::line_end;
 
 struct Page<'a> {
     source: &'a str,
+    line_end: u8,
     flow: Flow,
     is_preformatted: bool,
     in_cell: bool,
@@ -23,8 +25,8 @@ struct Tag<'a> {
 }
 
 pub(super) fn text_of(source: &str) -> Part {
-    let (flow, lines) = (Flow::default(), Vec::new());
-    let mut page = Page { source, flow, is_preformatted: false, in_cell: false, lines, counted: 0, line: 1 };
+    let (flow, lines, line_end) = (Flow::default(), Vec::new(), line_end(source));
+    let mut page = Page { source, line_end, flow, is_preformatted: false, in_cell: false, lines, counted: 0, line: 1 };
     let mut at = 0;
     while at < source.len() {
         at += page.take(at);
@@ -49,9 +51,9 @@ impl Page<'_> {
             let hides_content = matches!(tag.name.as_str(), "script" | "style") && !tag.is_end;
             if hides_content && !tag.attributes.ends_with('/') { end_tag(rest, &tag.name) } else { tag.length }
         } else {
-            let is_stop = |&byte: &u8| byte == b'<' || byte == b'\n';
+            let is_stop = |&byte: &u8| byte == b'<' || byte == self.line_end;
             let length = rest.as_bytes()[1..].iter().position(is_stop).map_or(rest.len(), |found| found + 1);
-            self.write(at + usize::from(rest.starts_with('\n')), &unescape(&rest[..length]));
+            self.write(at + usize::from(rest.as_bytes()[0] == self.line_end), &unescape(&rest[..length]));
             length
         }
     }
@@ -108,7 +110,7 @@ impl Page<'_> {
     }
 
     fn push(&mut self, at: usize, text: &str) {
-        self.line += memchr::memchr_iter(b'\n', &self.source.as_bytes()[self.counted..at]).count() as u32;
+        self.line += memchr::memchr_iter(self.line_end, &self.source.as_bytes()[self.counted..at]).count() as u32;
         self.counted = at;
         if !text.is_empty() && self.lines.last().is_none_or(|&(_, line)| line != self.line) {
             self.lines.push((self.flow.len(), self.line));

@@ -104,6 +104,20 @@ fn paragraphs_and_words_that_fit_stay_whole() {
 }
 
 #[test]
+fn megabytes_without_a_blank_line_are_still_cut_between_lines() {
+    let rows: Vec<_> = (0..150_000).map(|row| format!("  {row}, 1")).collect();
+    let cut = sections("a.csv", rows.join("\n"));
+    assert!(cut.iter().all(|section| section.text.len() <= 800));
+    assert!(cut.iter().flat_map(|section| section.text.lines()).eq(&rows));
+}
+
+#[test]
+fn a_note_is_named_for_its_title() {
+    let note = "---\ntags: [a]\n---\n# Title\n\n## Detail\n\nMost of the text is under this heading.";
+    assert_eq!(sections("a.md", note)[0].heading.as_deref(), Some("Title"));
+}
+
+#[test]
 fn a_small_edit_changes_few_sections() {
     type Block = fn(&mut Rng) -> String;
     let shapes: [(&str, Block); 5] = [

@@ -150,6 +150,7 @@ fn rtf_follows_each_fonts_code_page() {
 \'c2\'ee\'e4\'e0 {\f1 \'92\'aa\'88\'ca} \uc2\u28526\'b3\'b1 {\uc0\u-10179\u-8526} \{a\\b\}{\pict\bin3 }}}}\
 {\field{\*\fldinst HYPERLINK x}{\fldrslt link}}\emdash end}";
     assert_eq!(joined(&sections("a.rtf", rtf)), "Вода 潮位 潮 🚲 {a\\b}\n\nlink—end");
+    assert_eq!(joined(&sections("a.rtf", r"{\rtf1\ansi Zoë, 潮 and caf\'e9}")), "Zoë, 潮 and café");
 }
 
 #[test]

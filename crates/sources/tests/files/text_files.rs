@@ -85,6 +85,7 @@ fn a_page_gives_its_text_and_source_lines() {
         (&found[0].place, found[0].heading.as_deref()),
         (&Place::Lines { first: 3, last: 7 }, Some("Café rules"))
     );
+    assert_eq!(sections("page.html", page.replace('\n', "\r"))[0].place, found[0].place);
 }
 
 #[test]

@@ -54,6 +54,8 @@ struct Reader {
 pub(super) fn parts(source: &[u8]) -> Vec<Part> {
     let mut reader = Reader { group: Group { fallback_length: 1, ..Group::default() }, ..Reader::default() };
     let mut rest = &source[memchr::memchr(b'{', source).unwrap_or(0)..];
+    // The format has no place for raw UTF-8, but programs that fill in templates put it there.
+    let utf8 = str::from_utf8(source).ok();
     while let Some((&byte, after)) = rest.split_first() {
         rest = after;
         match byte {
@@ -62,6 +64,10 @@ pub(super) fn parts(source: &[u8]) -> Vec<Part> {
             b'}' => reader.close_group(),
             b'\\' => rest = reader.control(rest),
             b'\r' | b'\n' | 0 => {}
+            0x80.. if let Some(text) = utf8 => {
+                let character = text.get(text.len() - rest.len() - 1..).and_then(|text| text.chars().next());
+                character.into_iter().for_each(|character| reader.character(character));
+            }
             _ => reader.byte(byte),
         }
     }
@@ -195,6 +201,12 @@ impl Reader {
             self.flush_units();
             self.bytes.push(byte);
         }
+    }
+
+    fn character(&mut self, character: char) {
+        self.flush_bytes();
+        self.units.extend_from_slice(character.encode_utf16(&mut [0; 2]));
+        self.fallback_left = 0;
     }
 
     fn flush(&mut self) {
