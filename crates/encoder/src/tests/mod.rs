@@ -10,12 +10,11 @@ mod tokenizing;
 
 use crate::download::{STALL_TIMEOUT, download_agent, fetch};
 use crate::spec::Published;
-use crate::{MINILM, Model, ModelSpec, Origin};
+use crate::{MINILM, Model, ModelSpec, Origin, packed};
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-/// Converted by the code under test, where the user's cache might hold an older conversion.
 static DEFAULT_MODEL: LazyLock<Model> = LazyLock::new(|| converted(&MINILM));
 
 /// A published file, downloaded on first use into the user's cache.
@@ -28,15 +27,31 @@ fn published(spec: &ModelSpec, file: Published) -> PathBuf {
     lock.lock().unwrap();
     let endpoint = std::env::var("HF_ENDPOINT").unwrap_or(Origin::HUGGING_FACE.into());
     let path = folder.join(file.name);
-    fetch(&download_agent(STALL_TIMEOUT), &spec.url(&endpoint, file), file, &path, &mut |_| {}).unwrap();
+    if !fs::metadata(&path).is_ok_and(|found| found.len() == file.size) {
+        fetch(&download_agent(STALL_TIMEOUT), &spec.url(&endpoint, file), file, &path, &mut |_| {}).unwrap();
+    }
     path
 }
 
+/// Converted by the code under test, where the user's cache might hold an older conversion.
 fn converted(spec: &'static ModelSpec) -> Model {
-    let [path, _] = spec.files().map(|file| published(spec, file));
+    static DEFAULT_FILE: OnceLock<Vec<u8>> = OnceLock::new();
     // The map outlives the folder.
     let cache = tempfile::tempdir().unwrap();
-    Model::install(spec, cache.path(), &Origin::Folder(path.parent().unwrap().into()), &mut |_, _| {}).unwrap()
+    let path = packed::path(spec, cache.path());
+    let install = || {
+        let [file, _] = spec.files().map(|file| published(spec, file));
+        Model::install(spec, cache.path(), &Origin::Folder(file.parent().unwrap().into()), &mut |_, _| {}).unwrap()
+    };
+    if spec.name != MINILM.name {
+        return install();
+    }
+    let bytes = DEFAULT_FILE.get_or_init(|| {
+        install();
+        fs::read(&path).unwrap()
+    });
+    fs::write(&path, bytes).unwrap();
+    Model::open(spec, cache.path()).unwrap().unwrap()
 }
 
 /// The `tokenizers` crate's tokenizer for a model, without cutting or padding.
