@@ -1,0 +1,42 @@
+//! What a palace does: storing, indexing, mining and finding verbatim memory.
+//!
+//! It knows no terminal, home folder, environment variable or wire format; the front ends pass in [`Settings`].
+//! This crate is internal to mempalace and is not a public API.
+
+mod disk;
+mod doctor;
+mod drawer;
+mod embed;
+mod error;
+#[doc(hidden)]
+pub mod failpoint;
+mod ids;
+mod index;
+mod job;
+mod knowledge;
+pub mod locks;
+mod mine;
+mod names;
+mod notes;
+mod palace;
+mod search;
+mod store;
+mod upkeep;
+mod words;
+
+pub use disk::{create_private_folder, replace_file, resolve};
+pub use doctor::{Finding, RepairReport, Severity};
+pub use drawer::{Drawer, Filter, Kind, Page, Period, Place, RoomCount, Source};
+pub use embed::{Endpoint, ModelChoice, ModelSettings};
+pub use error::{Error, Result};
+pub use ids::short_id;
+pub use index::IndexHealth;
+pub use job::{Job, Progress};
+pub use knowledge::{Direction, Fact, FactQuery, FactsAbout, NewFact, Tense};
+pub use mine::{FileOutcome, MinePlan, MineReport, MineRequest, SyncReport, SyncRequest};
+pub use names::nearest_name;
+pub use notes::{DiaryEntry, Edit, Note};
+pub use palace::{Palace, Settings, Status, Surroundings};
+pub use search::{Answer, Hit, LONGEST_QUERY, MOST_HITS, Query, Scores, Stage, matches};
+pub use store::Salvaged;
+pub use upkeep::Upkeep;

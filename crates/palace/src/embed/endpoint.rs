@@ -1,0 +1,159 @@
+//! An OpenAI-compatible embeddings endpoint that the user named.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::error::{Error, Result};
+
+pub(super) const TEXTS_PER_REQUEST: usize = 64;
+const LARGEST_REPLY: u64 = 64 << 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Endpoint {
+    /// With or without `/v1` and `/embeddings`.
+    pub url: String,
+    pub model: String,
+    pub key: Option<String>,
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at {}", self.model, without_login(&self.url))
+    }
+}
+
+/// Somebody is waiting for a query, and words alone can answer it.
+#[derive(Clone, Copy)]
+pub(super) enum Patience {
+    Query,
+    Batch,
+}
+
+pub(crate) struct Client {
+    endpoint: Endpoint,
+    url: String,
+    agent: ureq::Agent,
+}
+
+enum Failure {
+    Passing { cause: String, retry_after: Option<Duration> },
+    Final(String),
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    data: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    #[serde(default)]
+    index: usize,
+    embedding: Vec<f32>,
+}
+
+impl Client {
+    pub fn new(endpoint: Endpoint) -> Self {
+        let url = embeddings_url(&endpoint.url);
+        Self { endpoint, url, agent: encoder::http_agent(Duration::from_secs(120)) }
+    }
+
+    pub(super) fn embed(&self, texts: &[&str], patience: Patience) -> Result<Vec<Vec<f32>>> {
+        let (tries, limit) = match patience {
+            Patience::Query => (2, Duration::from_secs(10)),
+            Patience::Batch => (4, Duration::from_secs(120)),
+        };
+        let mut vectors = Vec::with_capacity(texts.len());
+        for batch in texts.chunks(TEXTS_PER_REQUEST) {
+            for attempt in 1.. {
+                match self.request(batch, limit) {
+                    Ok(batch) => {
+                        vectors.extend(batch);
+                        break;
+                    }
+                    Err(Failure::Passing { retry_after, .. }) if attempt < tries => {
+                        let pause = retry_after.unwrap_or(Duration::from_millis(100 << (2 * (attempt - 1))));
+                        std::thread::sleep(pause.min(LONGEST_PAUSE).min(limit));
+                    }
+                    Err(Failure::Passing { cause, .. } | Failure::Final(cause)) => {
+                        return Err(Error::Model(format!(
+                            "the embedding endpoint {} {cause}. Check embedding_api_url, embedding_api_model and \
+                             embedding_api_key",
+                            without_login(&self.url)
+                        )));
+                    }
+                }
+            }
+        }
+        Ok(vectors)
+    }
+
+    fn request(&self, texts: &[&str], limit: Duration) -> Result<Vec<Vec<f32>>, Failure> {
+        let passing =
+            |error: ureq::Error| Failure::Passing { cause: format!("did not answer ({error})"), retry_after: None };
+        // A redirect would send the user's text somewhere that they did not name.
+        let mut request = self.agent.post(&self.url).config().http_status_as_error(false).max_redirects(0);
+        if is_on_this_machine(&self.url) {
+            request = request.proxy(None);
+        }
+        let mut request = request.timeout_global(Some(limit)).build().content_type("application/json");
+        if let Some(key) = &self.endpoint.key {
+            request = request.header("Authorization", format!("Bearer {key}"));
+        }
+        let body = json!({"model": self.endpoint.model, "input": texts, "encoding_format": "float"});
+        let mut response = request.send(body.to_string()).map_err(passing)?;
+        let (status, cause) = (response.status().as_u16(), format!("answered {}", response.status()));
+        if status == 408 || status == 429 || status >= 500 {
+            let seconds = response.headers().get("Retry-After").and_then(|value| value.to_str().ok()?.parse().ok());
+            return Err(Failure::Passing { cause, retry_after: seconds.map(Duration::from_secs) });
+        }
+        if status != 200 {
+            return Err(Failure::Final(cause));
+        }
+        let body = response.body_mut().with_config().limit(LARGEST_REPLY).read_to_vec().map_err(passing)?;
+        let Reply { mut data } = serde_json::from_slice(&body)
+            .map_err(|_| Failure::Final("sent something other than a list of embeddings".into()))?;
+        data.sort_by_key(|item| item.index);
+        let is_sound = |item: &Item| {
+            item.embedding.len() == data[0].embedding.len().max(1) && item.embedding.iter().all(|part| part.is_finite())
+        };
+        if data.len() != texts.len() || !data.iter().all(is_sound) {
+            return Err(Failure::Final(format!("did not send one usable vector for each of {} texts", texts.len())));
+        }
+        data.iter_mut().for_each(|item| super::normalise(&mut item.embedding));
+        Ok(data.into_iter().map(|item| item.embedding).collect())
+    }
+}
+
+/// A proxy would carry text for such an address off the machine.
+pub(crate) fn is_on_this_machine(url: &str) -> bool {
+    let uri = url.parse::<ureq::http::Uri>();
+    uri.ok().as_ref().and_then(|uri| uri.host()).is_some_and(|host| {
+        let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+        host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+    })
+}
+
+fn embeddings_url(given: &str) -> String {
+    let (base, query) = given.split_at(given.find('?').unwrap_or(given.len()));
+    let base = base.trim_end_matches('/');
+    let has_path = base.split_once("://").is_some_and(|(_, rest)| rest.contains('/'));
+    match (base.ends_with("/embeddings"), has_path) {
+        (true, _) => format!("{base}{query}"),
+        (false, true) => format!("{base}/embeddings{query}"),
+        (false, false) => format!("{base}/v1/embeddings{query}"),
+    }
+}
+
+/// A URL fit for a message: no `user:password@`, and no query, where keys are sometimes put.
+pub(super) fn without_login(url: &str) -> String {
+    let url = url.split('?').next().unwrap_or(url);
+    match (url.split_once("://"), url.rsplit_once('@')) {
+        (Some((scheme, _)), Some((_, host))) => format!("{scheme}://{host}"),
+        _ => url.to_owned(),
+    }
+}

@@ -1,0 +1,170 @@
+//! Getting vectors: which model, whether it is here, and working through the backlog.
+
+mod backlog;
+mod code;
+mod endpoint;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use encoder::{Model, ModelSpec, Origin, TokenOutput};
+
+pub(crate) use backlog::{Drain, EMBED_LOCK};
+pub(crate) use code::{Code, Embedded, TextKey, dot, normalise};
+pub use endpoint::Endpoint;
+
+use crate::error::{Error, Result};
+use crate::job::{Job, Progress};
+
+#[derive(Debug, Clone)]
+pub enum ModelChoice {
+    Builtin(&'static ModelSpec),
+    Endpoint(Endpoint),
+}
+
+impl ModelChoice {
+    /// The name that a palace records.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Builtin(spec) => spec.name.to_owned(),
+            Self::Endpoint(endpoint) => format!("openai-compat:{}", endpoint.model),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ModelSettings {
+    /// `None` keeps the palace's model, or gives a new palace the default one.
+    pub choice: Option<ModelChoice>,
+    pub cache: PathBuf,
+    /// Where a missing model comes from. `None` never fetches.
+    pub origin: Option<Origin>,
+    pub threads: usize,
+}
+
+pub(crate) enum Embedder {
+    Local(Model),
+    Remote(endpoint::Client),
+}
+
+impl Embedder {
+    pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        match self {
+            Self::Local(model) => Ok(model.embed(texts)),
+            Self::Remote(client) => client.embed(texts, endpoint::Patience::Batch),
+        }
+    }
+
+    /// The output for each token; from an endpoint, one output that spans nothing in particular.
+    pub fn embed_query(&self, text: &str) -> Result<Vec<TokenOutput>> {
+        match self {
+            Self::Local(model) => Ok(model.embed_query(text)),
+            Self::Remote(client) => {
+                let vectors = client.embed(&[text], endpoint::Patience::Query)?;
+                Ok(vectors.into_iter().map(|vector| TokenOutput { span: None, vector }).collect())
+            }
+        }
+    }
+
+    pub fn is_english_only(&self) -> bool {
+        matches!(self, Self::Local(model) if model.spec().name != encoder::MULTILINGUAL.name)
+    }
+}
+
+/// Cuts a drawer into passages that fit the model's window, or a guess at it while there is no model.
+///
+/// A wrong guess hides nothing: the encoder reads an overlong passage in several windows.
+pub(crate) fn cut(text: &str, embedder: Option<&Embedder>) -> Vec<std::ops::Range<usize>> {
+    match embedder {
+        Some(Embedder::Local(model)) => sources::cut::passages(text, &|passage| model.fits(passage)),
+        Some(Embedder::Remote(_)) => sources::cut::passages(text, &|_| true),
+        None => sources::cut::passages(text, &|passage| guess_tokens(passage) + 2 <= encoder::MINILM.window),
+    }
+}
+
+fn guess_tokens(text: &str) -> usize {
+    let letters = text.split(|c: char| !c.is_ascii_alphabetic()).map(|word| word.len().div_ceil(7)).sum::<usize>();
+    letters + text.chars().filter(|c| !c.is_ascii_alphabetic() && !c.is_whitespace()).count()
+}
+
+/// The models that this process has loaded.
+pub(crate) struct Embedders {
+    pub settings: ModelSettings,
+    loaded: Mutex<Vec<(String, Arc<Embedder>)>>,
+    verified: Mutex<Vec<&'static str>>,
+}
+
+impl Embedders {
+    pub fn new(settings: ModelSettings) -> Self {
+        Self { settings, loaded: Mutex::default(), verified: Mutex::default() }
+    }
+
+    /// Never downloads.
+    pub fn load(&self, name: &str) -> Result<Arc<Embedder>> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, embedder)) = loaded.iter().find(|(known, _)| known == name) {
+            return Ok(embedder.clone());
+        }
+        let embedder = Arc::new(match (builtin(name), &self.settings.choice) {
+            (Some(spec), _) => Embedder::Local(
+                Model::open(spec, &self.settings.cache)?
+                    .ok_or_else(|| Error::Model(format!("the model {name} has not been downloaded yet")))?,
+            ),
+            (None, Some(choice @ ModelChoice::Endpoint(endpoint))) if choice.name() == name => {
+                Embedder::Remote(endpoint::Client::new(endpoint.clone()))
+            }
+            (None, _) => {
+                return Err(Error::Model(format!(
+                    "this palace's vectors come from {name}, which is not configured. Set embedding_model to it, \
+                     or to another model and run `mempalace repair` to embed everything with that"
+                )));
+            }
+        });
+        loaded.push((name.to_owned(), embedder.clone()));
+        Ok(embedder)
+    }
+
+    /// For making vectors that will be stored: damaged weights would give wrong ones without any error.
+    pub fn obtain_verified(&self, name: &str, job: &Job<'_>) -> Result<Arc<Embedder>> {
+        let mut verified = self.verified.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(spec) = builtin(name).filter(|spec| !verified.contains(&spec.name)) {
+            if let Err(damage) = Model::verify(spec, &self.settings.cache) {
+                self.install(spec, self.settings.origin.as_ref().ok_or(damage)?, job)?;
+                self.loaded.lock().unwrap_or_else(PoisonError::into_inner).retain(|(known, _)| known != name);
+            }
+            verified.push(spec.name);
+        }
+        self.obtain(name, job)
+    }
+
+    /// Downloads the model first if it is missing, and that is allowed.
+    pub fn obtain(&self, name: &str, job: &Job<'_>) -> Result<Arc<Embedder>> {
+        match (self.load(name), builtin(name), &self.settings.origin) {
+            (Err(_), Some(spec), Some(origin)) => {
+                self.install(spec, origin, job)?;
+                self.load(name)
+            }
+            (loaded, ..) => loaded,
+        }
+    }
+
+    fn install(&self, spec: &'static ModelSpec, origin: &Origin, job: &Job<'_>) -> Result<()> {
+        let (model, megabytes) = (spec.name, spec.download_size().div_ceil(1_000_000));
+        job.notice(&match origin {
+            Origin::Hub { endpoint } => {
+                format!(
+                    "Downloading the model {model} ({megabytes} MB, once) from {}.",
+                    endpoint::without_login(endpoint)
+                )
+            }
+            Origin::Folder(folder) => format!("Preparing the model {model} from {}.", folder.display()),
+        });
+        let mut report = |done, total| job.report(Progress::Downloading { model, done, total });
+        Model::install(spec, &self.settings.cache, origin, &mut report)?;
+        Ok(())
+    }
+}
+
+pub(crate) fn builtin(name: &str) -> Option<&'static ModelSpec> {
+    ModelSpec::named(name).or((name == encoder::RERANKER.name).then_some(&encoder::RERANKER))
+}

@@ -1,0 +1,240 @@
+//! Writing the index: folding the tail in, merging segments, and building from nothing.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
+use tantivy::{IndexSettings, IndexWriter, Term};
+
+use super::codes::Codes;
+use super::directory::{IndexDirectory, MANIFEST};
+use super::entry::{self, ANALYSER, Analyser, DRAWER, SCHEMA};
+use super::published::{self, Checked, Manifest, Published, SEALS};
+use super::{Index, Opened};
+use crate::drawer::DrawerNo;
+use crate::error::{During, Error, Result};
+use crate::job::Job;
+use crate::locks::{Access, FileLock};
+use crate::store::Store;
+use crate::{disk, failpoint};
+
+/// Outside the index folder, so that removing the folder cannot make two writers.
+const LOCK: &str = "index.lock";
+const DRAWERS_PER_SNAPSHOT: usize = 512;
+const WRITER_MEMORY: usize = 40 << 20;
+/// Reading fewer vectors than this from the store is as quick as mapping a copy of them.
+const LEAST_ROWS_FOR_CODES_FILE: u32 = 512;
+
+pub(crate) struct Fold<'a> {
+    /// Do nothing if the index is sound and no further behind than this.
+    pub tolerance: u64,
+    /// Publish after about this much text.
+    pub bytes_per_commit: usize,
+    /// Go on to the end, and merge. Otherwise publish once.
+    pub is_thorough: bool,
+    /// How long to wait for another process that is folding.
+    pub patience: Duration,
+    pub job: Job<'a>,
+}
+
+impl<'a> Fold<'a> {
+    /// As much as a search or a hook can afford.
+    pub fn slice() -> Self {
+        Self {
+            tolerance: 0,
+            bytes_per_commit: 4 << 20,
+            is_thorough: false,
+            patience: Duration::ZERO,
+            job: Job::unattended(),
+        }
+    }
+
+    pub fn beyond(tolerance: u64, job: Job<'a>) -> Self {
+        Self { tolerance, bytes_per_commit: 24 << 20, is_thorough: true, patience: Duration::ZERO, job }
+    }
+}
+
+impl Index {
+    /// Returns without doing anything if another process is folding.
+    pub fn fold(&self, store: &Store, fold: &Fold<'_>) -> Result<()> {
+        if !store.exists() || !self.is_due(&self.open(store, None, Checked::IfChanged)?, fold)? {
+            return Ok(());
+        }
+        let Some(_lock) = self.lock(fold.patience)? else { return Ok(()) };
+        self.fold_locked(store, fold)
+    }
+
+    /// Throws the index away and makes it again.
+    pub fn rebuild(&self, store: &Store, job: &Job<'_>) -> Result<()> {
+        let lock = self.lock(Duration::from_secs(120))?;
+        let _lock = lock.ok_or_else(|| Error::Busy("another process is still writing the index".into()))?;
+        self.clear()?;
+        self.fold_locked(store, &Fold::beyond(0, *job))
+    }
+
+    fn lock(&self, patience: Duration) -> Result<Option<FileLock>> {
+        FileLock::acquire(&self.palace.join(LOCK), Access::Exclusive, patience)
+    }
+
+    fn is_due(&self, opened: &Opened<'_>, fold: &Fold<'_>) -> Result<bool> {
+        let model = opened.snapshot.models()?.searched;
+        let lacks_codes = |published: &Arc<Published>| {
+            let mut large = published.segments.iter().filter(|segment| segment.len() >= LEAST_ROWS_FOR_CODES_FILE);
+            let is_sealed =
+                |name: &str| published::fingerprint(&published.folder, name).as_ref() == published.seals.get(name);
+            large.any(|segment| {
+                let name = segment.codes_name(&model);
+                !published.seals.contains_key(&name) || !is_sealed(&name)
+            })
+        };
+        Ok(opened.fault.is_some()
+            || opened.behind()? > fold.tolerance
+            || opened.published.as_ref().is_some_and(lacks_codes))
+    }
+
+    fn fold_locked(&self, store: &Store, fold: &Fold<'_>) -> Result<()> {
+        let folder = self.folder();
+        let Opened { published, snapshot, .. } = self.open(store, None, Checked::IfChanged)?;
+        let mut manifest = match &published {
+            Some(published) => published.manifest,
+            None => Manifest { mark: snapshot.last_change()?, built_to: Some(0) },
+        };
+        drop(snapshot);
+        let index = match published {
+            Some(published) => {
+                // A killed writer may have left files under names that we are about to use.
+                tidy(store, &published)?;
+                tantivy::Index::open(IndexDirectory::open(&folder, None)?)?
+            }
+            None => {
+                self.clear()?;
+                disk::create_private_folder(&folder)?;
+                tantivy::Index::create(IndexDirectory::open(&folder, None)?, SCHEMA.clone(), IndexSettings::default())?
+            }
+        };
+        index.tokenizers().register(ANALYSER, Analyser::default());
+        loop {
+            let mut writer = open_writer(&index, fold)?;
+            let is_done = add_changes(&writer, store, &mut manifest, fold)?;
+            failpoint::step("index.before_commit")?;
+            let mut commit = writer.prepare_commit()?;
+            commit.set_payload(&serde_json::to_string(&manifest).expect("plain numbers"));
+            commit.commit()?;
+            writer.wait_merging_threads()?;
+            // The manifest must be on disk before the log that it stands for goes.
+            disk::sync_folder(&folder)?;
+            failpoint::step("index.before_tidy")?;
+            if let Some(published) = Published::open(&folder, None, Checked::IfChanged)? {
+                tidy(store, &published)?;
+            }
+            failpoint::step("index.before_trim")?;
+            store.trim_changes(manifest.mark)?;
+            if is_done || !fold.is_thorough {
+                return Ok(());
+            }
+            fold.job.proceed()?;
+        }
+    }
+
+    /// Also removes the indexes of other formats. The manifest goes first, so no reader meets half an index for long.
+    fn clear(&self) -> Result<()> {
+        let _ = fs::remove_file(self.folder().join(MANIFEST));
+        let root = self.root();
+        match fs::remove_dir_all(&root)
+            .or_else(|error| if root.is_file() { fs::remove_file(&root) } else { Err(error) })
+        {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(Error::io("remove", &root, error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn open_writer(index: &tantivy::Index, fold: &Fold<'_>) -> Result<IndexWriter> {
+    /// Past this, searching slows more than a merge would.
+    const MOST_SEGMENTS: usize = 32;
+    let options = IndexWriterOptions::builder().memory_budget_per_thread(WRITER_MEMORY).num_merge_threads(1).build();
+    let writer = index.writer_with_options(options)?;
+    let mut policy = LogMergePolicy::default();
+    policy.set_min_num_segments(6);
+    policy.set_min_layer_size(2_000);
+    policy.set_level_log_size(2.0);
+    policy.set_del_docs_ratio_before_merge(0.3);
+    // Merges belong to long jobs. But where none ever runs, a slice must keep the small segments from piling up.
+    policy.set_max_docs_before_merge(if fold.is_thorough { 400_000 } else { 10_000 });
+    if fold.is_thorough || index.searchable_segment_ids()?.len() > MOST_SEGMENTS {
+        writer.set_merge_policy(Box::new(policy));
+    } else {
+        writer.set_merge_policy(Box::new(NoMergePolicy));
+    }
+    Ok(writer)
+}
+
+/// Indexes one commit's worth and moves `manifest` on. Returns whether that reached the end.
+///
+/// A drawer is read as it is now, which may be later than the manifest says. That is harmless: the later change is
+/// still in the log, and applying a change twice gives the same result.
+fn add_changes(writer: &IndexWriter, store: &Store, manifest: &mut Manifest, fold: &Fold<'_>) -> Result<bool> {
+    let (mut bytes, end) = (0, store.snapshot()?.last_change()?.number);
+    while bytes < fold.bytes_per_commit && !fold.job.is_cancelled() {
+        let snapshot = store.snapshot()?;
+        let is_building = manifest.built_to.is_some();
+        let mut drawers: Vec<DrawerNo>;
+        if let Some(built_to) = manifest.built_to {
+            drawers = snapshot.drawer_nos_after(built_to, DRAWERS_PER_SNAPSHOT)?;
+            manifest.built_to = drawers.last().copied().filter(|_| drawers.len() == DRAWERS_PER_SNAPSHOT);
+        } else if manifest.mark.number < end {
+            (drawers, manifest.mark) = snapshot.changes_since(manifest.mark, DRAWERS_PER_SNAPSHOT)?;
+            if drawers.is_empty() {
+                return Err(Error::Damaged("its change log has a gap".into()));
+            }
+            drawers.sort_unstable();
+            drawers.dedup();
+        } else {
+            return Ok(true);
+        }
+        for no in drawers {
+            if !is_building {
+                writer.delete_term(Term::from_field_i64(entry::field(DRAWER), no));
+            }
+            // A deletion is work too.
+            bytes += 64;
+            for (row, text) in snapshot.drawer_by_no(no)?.iter().flat_map(entry::entries) {
+                bytes += text.len();
+                writer.add_document(entry::document(&row, &text))?;
+            }
+        }
+    }
+    Ok(false)
+}
+
+/// Writes the codes files that are missing, records what has been checked, and removes every other file.
+fn tidy(store: &Store, published: &Published) -> Result<()> {
+    let (folder, mut seals) = (&published.folder, published.files.clone());
+    for segment in published.segments.iter().filter(|segment| segment.len() >= LEAST_ROWS_FOR_CODES_FILE) {
+        let snapshot = store.snapshot()?;
+        let model = snapshot.models()?.searched;
+        let name = segment.codes_name(&model);
+        if Codes::map(folder, &name, published.seals.get(&name)).is_none() {
+            failpoint::step("index.before_codes")?;
+            Codes::save(&folder.join(&name), |out| segment.write_codes(&snapshot, &model, out))?;
+        }
+        seals.extend(published::fingerprint(folder, &name).map(|fingerprint| (name, fingerprint)));
+    }
+    if seals != published.seals {
+        let (path, json) = (folder.join(SEALS), serde_json::to_vec(&seals).expect("plain strings"));
+        disk::replace_file(&path, &[&json]).during("write", &path)?;
+    }
+    remove_all_but(folder, |name| name == MANIFEST || name == SEALS || seals.contains_key(name))
+}
+
+fn remove_all_but(folder: &Path, keep: impl Fn(&str) -> bool) -> Result<()> {
+    for file in fs::read_dir(folder).during("list", folder)?.flatten() {
+        if !file.file_name().to_str().is_some_and(&keep) {
+            // Windows refuses while a reader has it mapped; the next fold tries again.
+            let _ = fs::remove_file(file.path());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,296 @@
+//! The published segments and the tail as one numbered list of passages, so that one scorer serves both.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::codes::Codes;
+use super::entry::{ADDRESS, DRAWER, FILED, ROOM, Row, SAID, SOURCE};
+use super::published::Published;
+use super::segment::Segment;
+use super::tail::{self, Tail};
+use crate::drawer::{DrawerNo, Filter};
+use crate::error::Result;
+use crate::store::{ChangeMark, ModelRecord, Snapshot};
+
+/// A passage's place in one [`View`].
+pub(crate) type RowId = u32;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Posting {
+    pub row: RowId,
+    pub count: u32,
+}
+
+struct Part {
+    first: RowId,
+    segment: Arc<Segment>,
+    codes: Arc<Codes>,
+}
+
+pub(crate) struct View {
+    pub(super) published: Option<Arc<Published>>,
+    pub model: ModelRecord,
+    /// The sum of the model's unit vectors.
+    pub vector_sum: Vec<f32>,
+    /// Some of the latest changes could not be read in the time that a search has.
+    pub is_partial: bool,
+    mark: ChangeMark,
+    parts: Vec<Part>,
+    tail: Tail,
+    tail_first: RowId,
+    /// Published rows of drawers that the tail has a newer version of.
+    superseded: FxHashSet<RowId>,
+}
+
+/// Which rows a filter lets through.
+#[derive(Clone)]
+pub(crate) struct Admitted(Option<Vec<bool>>);
+
+impl Admitted {
+    #[inline]
+    pub fn has(&self, row: RowId) -> bool {
+        self.0.as_ref().is_none_or(|rows| rows[row as usize])
+    }
+}
+
+impl View {
+    /// The view for this index and snapshot, reusing what it can of an `earlier` one.
+    pub(super) fn refresh(
+        earlier: Option<&Arc<Self>>,
+        published: Option<Arc<Published>>,
+        store: &Snapshot<'_>,
+    ) -> Result<Arc<Self>> {
+        let (mark, model) = (store.last_change()?, store.models()?.searched);
+        let earlier = earlier.filter(|earlier| earlier.model.no == model.no);
+        if let Some(same) = earlier.filter(|earlier| {
+            (earlier.mark, &earlier.model) == (mark, &model)
+                && earlier.published.as_ref().map(Arc::as_ptr) == published.as_ref().map(Arc::as_ptr)
+                && earlier.parts.iter().all(|part| part.codes.is_untouched())
+        }) {
+            return Ok(same.clone());
+        }
+
+        let (pending, is_cut) = pending_drawers(published.as_deref(), store)?;
+        let since_earlier = match earlier {
+            Some(earlier) if store.continues_from(earlier.mark)? => {
+                Some((earlier, FxHashSet::from_iter(store.changes_since(earlier.mark, usize::MAX)?.0)))
+            }
+            _ => None,
+        };
+        let tail = Tail::read(&pending, store, model.no, |no| {
+            since_earlier.as_ref().filter(|(_, changed)| !changed.contains(&no))?.0.tail.passages_of(no)
+        })?;
+
+        let (mut parts, mut superseded, mut first) = (Vec::new(), FxHashSet::default(), 0);
+        if let Some(published) = &published {
+            for segment in &published.segments {
+                for no in tail.drawer_nos() {
+                    superseded.extend(segment.find(DRAWER, no)?.into_iter().map(|doc| first + doc));
+                }
+                parts.push(Part { first, segment: segment.clone(), codes: segment.codes(published, store, &model)? });
+                first += segment.len();
+            }
+        }
+        let (vector_sum, is_partial) = (store.vector_sum(model.no)?, is_cut || tail.is_partial);
+        Ok(Arc::new(Self {
+            published,
+            model,
+            vector_sum,
+            is_partial,
+            mark,
+            parts,
+            tail,
+            tail_first: first,
+            superseded,
+        }))
+    }
+
+    /// One more than the highest row id.
+    pub fn len(&self) -> usize {
+        self.tail_first as usize + self.tail.passages.len()
+    }
+
+    pub fn live_count(&self) -> usize {
+        let published: usize = self.parts.iter().map(|part| part.segment.live_count() as usize).sum();
+        published - self.superseded.len() + self.tail.passages.len()
+    }
+
+    /// In terms.
+    pub fn average_length(&self) -> f32 {
+        let published: f64 = self.parts.iter().map(|part| part.segment.total_length()).sum();
+        let tail: f64 = self.tail.passages.iter().map(|passage| f64::from(passage.length)).sum();
+        ((published + tail) / (self.live_count() + self.superseded.len()).max(1) as f64).max(1.0) as f32
+    }
+
+    /// The part that holds a row and its number there, or else its place in the tail.
+    #[inline]
+    fn locate(&self, row: RowId) -> Result<(&Part, u32), u32> {
+        if row >= self.tail_first {
+            return Err(row - self.tail_first);
+        }
+        let part = &self.parts[self.parts.partition_point(|part| part.first <= row) - 1];
+        Ok((part, row - part.first))
+    }
+
+    #[inline]
+    fn is_current(&self, part: &Part, doc: u32) -> bool {
+        part.segment.is_live(doc) && (self.superseded.is_empty() || !self.superseded.contains(&(part.first + doc)))
+    }
+
+    pub fn row(&self, row: RowId) -> Row {
+        self.locate(row).map_or_else(|at| self.tail.passages[at as usize].row, |(part, doc)| part.segment.row(doc))
+    }
+
+    pub fn address(&self, row: RowId) -> i64 {
+        match self.locate(row) {
+            Ok((part, doc)) => part.segment.columns[ADDRESS].get_val(doc),
+            Err(at) => self.tail.passages[at as usize].row.address,
+        }
+    }
+
+    /// In terms.
+    #[inline]
+    pub fn length(&self, row: RowId) -> u32 {
+        self.locate(row)
+            .map_or_else(|at| self.tail.passages[at as usize].length, |(part, doc)| part.segment.length(doc))
+    }
+
+    pub fn vector(&self, row: RowId) -> Option<Vec<f32>> {
+        self.locate(row).map_or_else(|at| self.tail.codes.vector(at), |(part, doc)| part.codes.vector(doc))
+    }
+
+    /// The current rows that have the term, in order.
+    pub fn postings(&self, term: &str) -> Result<Vec<Posting>> {
+        let mut postings = Vec::new();
+        for part in &self.parts {
+            part.segment.postings(term, |doc, count| {
+                if self.is_current(part, doc) {
+                    postings.push(Posting { row: part.first + doc, count });
+                }
+            })?;
+        }
+        for (row, passage) in (self.tail_first..).zip(&self.tail.passages) {
+            postings.extend(passage.terms.get(term).map(|&count| Posting { row, count }));
+        }
+        Ok(postings)
+    }
+
+    /// Those of `terms` that are in some dictionary. Only deleted passages may have them.
+    pub fn known<'t>(&self, terms: &FxHashSet<&'t str>) -> FxHashSet<&'t str> {
+        let published = terms.iter().filter(|term| self.parts.iter().any(|part| part.segment.may_have(term)));
+        let tail =
+            self.tail.passages.iter().flat_map(|passage| passage.terms.keys()).filter_map(|term| terms.get(&**term));
+        published.chain(tail).copied().collect()
+    }
+
+    pub fn terms_starting(&self, prefix: &str, most: usize) -> Result<FxHashSet<String>> {
+        let tail = self.tail.passages.iter().flat_map(|passage| passage.terms.keys());
+        let mut terms: FxHashSet<_> =
+            tail.filter(|term| term.starts_with(prefix)).map(|term| term.to_string()).collect();
+        for part in &self.parts {
+            terms.extend(part.segment.terms_starting(prefix, most)?);
+        }
+        Ok(terms)
+    }
+
+    /// The passage just after (`step` 1) or before (-1) this one in its file, conversation or drawer.
+    pub fn neighbour(&self, row: RowId, step: i32) -> Result<Option<RowId>> {
+        let address = self.address(row) + i64::from(step);
+        if let Some(at) = self.tail.by_address.get(&address) {
+            return Ok(Some(self.tail_first + at));
+        }
+        // Passages are mostly indexed in order, which saves looking the address up.
+        if let Some((part, doc)) = row.checked_add_signed(step).and_then(|next| self.locate(next).ok())
+            && part.segment.columns[ADDRESS].get_val(doc) == address
+            && self.is_current(part, doc)
+        {
+            return Ok(Some(part.first + doc));
+        }
+        for part in &self.parts {
+            if let Some(doc) = part.segment.find(ADDRESS, address)?.into_iter().find(|&doc| self.is_current(part, doc))
+            {
+                return Ok(Some(part.first + doc));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn rows_of(&self, drawer: DrawerNo) -> Result<Vec<RowId>> {
+        let tail = (self.tail_first..).zip(&self.tail.passages);
+        let mut rows: Vec<_> = tail.filter(|(_, passage)| passage.row.drawer == drawer).map(|(row, _)| row).collect();
+        for part in &self.parts {
+            let docs = part.segment.find(DRAWER, drawer)?.into_iter();
+            rows.extend(docs.filter(|&doc| self.is_current(part, doc)).map(|doc| part.first + doc));
+        }
+        Ok(rows)
+    }
+
+    /// Calls `each(row, score)` for every row with a vector, stale ones too: check [`Self::is_row_current`].
+    pub fn scan(&self, query: &[i8], mut each: impl FnMut(RowId, f32)) {
+        for part in &self.parts {
+            part.codes.scan(query, |doc, score| each(part.first + doc, score));
+        }
+        self.tail.codes.scan(query, |at, score| each(self.tail_first + at, score));
+    }
+
+    pub fn is_row_current(&self, row: RowId) -> bool {
+        self.locate(row).map_or(true, |(part, doc)| self.is_current(part, doc))
+    }
+
+    pub fn admit(&self, filter: &Filter, store: &Snapshot<'_>) -> Result<Admitted> {
+        let mut admitted = Admitted(None);
+        if filter.wing.is_some() || filter.room.is_some() {
+            let rooms: FxHashSet<i64> = store.rooms_matching(filter)?.iter().map(|room| room.no).collect();
+            self.narrow(&mut admitted, ROOM, |room| rooms.contains(&room));
+        }
+        if let Some(path) = &filter.source {
+            let sources = FxHashSet::from_iter(store.sources_at(path)?);
+            self.narrow(&mut admitted, SOURCE, |source| sources.contains(&source));
+        }
+        for (column, period) in [(SAID, filter.said), (FILED, filter.filed)] {
+            if !period.is_unbounded() {
+                let range = period.micros();
+                self.narrow(&mut admitted, column, |time| range.contains(&time));
+            }
+        }
+        Ok(admitted)
+    }
+
+    /// Those of `admitted` that were said in one of the ranges.
+    pub fn said_within(&self, admitted: &Admitted, ranges: &[Range<i64>]) -> Admitted {
+        let mut admitted = admitted.clone();
+        self.narrow(&mut admitted, SAID, |time| ranges.iter().any(|range| range.contains(&time)));
+        admitted
+    }
+
+    fn narrow(&self, admitted: &mut Admitted, column: usize, keep: impl Fn(i64) -> bool) {
+        const BLOCK: usize = 1024;
+        let rows = admitted.0.get_or_insert_with(|| vec![true; self.len()]);
+        let mut values = [0; BLOCK];
+        for Part { first, segment, .. } in &self.parts {
+            let blocks = rows[*first as usize..][..segment.len() as usize].chunks_mut(BLOCK);
+            for (start, block) in (0..).step_by(BLOCK).zip(blocks) {
+                segment.columns[column].get_range(start, &mut values[..block.len()]);
+                block.iter_mut().zip(&values).for_each(|(row, &value)| *row = *row && keep(value));
+            }
+        }
+        for (row, passage) in rows[self.tail_first as usize..].iter_mut().zip(&self.tail.passages) {
+            *row &= keep(passage.row.pack()[column]);
+        }
+    }
+}
+
+/// The drawers that the index lacks or has an old version of, oldest first, and whether the list was cut short.
+fn pending_drawers(published: Option<&Published>, store: &Snapshot<'_>) -> Result<(Vec<DrawerNo>, bool)> {
+    let (mut pending, mut is_cut) = (Vec::new(), false);
+    if let Some(built_to) = published.map_or(Some(0), |published| published.manifest.built_to) {
+        pending = store.drawer_nos_after(built_to, tail::MOST_DRAWERS + 1)?;
+        is_cut = pending.len() > tail::MOST_DRAWERS;
+    }
+    if let Some(published) = published {
+        pending.extend(store.changes_since(published.manifest.mark, usize::MAX)?.0);
+    }
+    Ok((pending, is_cut))
+}

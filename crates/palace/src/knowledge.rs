@@ -1,0 +1,166 @@
+//! The knowledge graph: facts as subject, predicate and object, each true for a span of time.
+
+use jiff::Timestamp;
+use jiff::civil::{Date, DateTime};
+
+use crate::error::{Error, Result};
+use crate::palace::Palace;
+use crate::{ids, names};
+
+const SHORTEST_PARTIAL_NAME: usize = 3;
+const MOST_CANDIDATES: usize = 5;
+
+#[derive(Debug, Clone, Default)]
+pub struct NewFact<'a> {
+    pub subject: &'a str,
+    pub predicate: &'a str,
+    pub object: &'a str,
+    /// `YYYY-MM-DD` or `YYYY-MM-DDTHH:MM:SSZ`.
+    pub valid_from: Option<&'a str>,
+    /// An end date includes its day; an end time is exclusive.
+    pub valid_to: Option<&'a str>,
+    pub source_closet: Option<&'a str>,
+    pub source_file: Option<&'a str>,
+    pub source_drawer: Option<&'a str>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fact {
+    pub id: String,
+    pub subject: String,
+    pub predicate: String,
+    pub object: String,
+    pub valid_from: Option<String>,
+    pub valid_to: Option<String>,
+    pub confidence: f64,
+    pub source_closet: Option<String>,
+    pub source_file: Option<String>,
+    pub source_drawer: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    /// The entity is the subject.
+    Outgoing,
+    Incoming,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tense {
+    Past,
+    Present,
+    Future,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct FactQuery<'a> {
+    pub entity: &'a str,
+    /// Only the facts that held then. Without it, all of history.
+    pub as_of: Option<&'a str>,
+    /// `None` is both.
+    pub direction: Option<Direction>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct FactsAbout {
+    /// As asked, or the full name of the one entity that the asked name is part of.
+    pub entity: String,
+    pub is_resolved: bool,
+    /// Outgoing first, each with its tense at the time asked about.
+    pub facts: Vec<(Direction, Tense, Fact)>,
+    /// When there are no facts: the keys and names of entities that might have been meant.
+    pub candidates: Vec<(String, String)>,
+}
+
+impl Fact {
+    /// `at` is a full instant. Instants in one layout order as text.
+    fn tense(&self, at: &str) -> Tense {
+        if self.valid_from.as_deref().is_some_and(|from| as_start(from).as_str() > at) {
+            Tense::Future
+        } else if self.valid_to.as_deref().is_some_and(|to| as_end(to).as_str() <= at) {
+            Tense::Past
+        } else {
+            Tense::Present
+        }
+    }
+}
+
+impl Palace {
+    /// Returns the stored fact. If the same one is already known, that is returned and nothing is stored.
+    pub fn add_fact(&self, new: &NewFact<'_>) -> Result<Fact> {
+        let (subject, object) = (names::entity("subject", new.subject)?, names::entity("object", new.object)?);
+        let predicate = names::name("predicate", new.predicate)?.to_lowercase().replace(' ', "_");
+        let (valid_from, valid_to) = (instant("valid_from", new.valid_from)?, instant("valid_to", new.valid_to)?);
+        if let Some((from, to)) =
+            valid_from.as_ref().zip(valid_to.as_ref()).filter(|(from, to)| as_end(to) < as_start(from))
+        {
+            return Err(Error::invalid(format!("valid_to ({to}) is before valid_from ({from})")));
+        }
+        self.store.add_fact(&Fact {
+            id: format!("t_{}_{predicate}_{}_{}", entity_key(subject), entity_key(object), ids::random_hex(12)),
+            subject: subject.to_owned(),
+            predicate,
+            object: object.to_owned(),
+            valid_from,
+            valid_to,
+            confidence: 1.0,
+            source_closet: new.source_closet.map(str::to_owned),
+            source_file: new.source_file.map(str::to_owned),
+            source_drawer: new.source_drawer.map(str::to_owned),
+        })
+    }
+
+    pub fn facts_about(&self, query: &FactQuery<'_>) -> Result<FactsAbout> {
+        let (asked, as_of) = (names::entity("entity", query.entity)?, instant("as_of", query.as_of)?);
+        let snapshot = self.store.snapshot()?;
+        let (mut key, mut entity, mut candidates) = (entity_key(asked), asked.to_owned(), Vec::new());
+        if asked.chars().count() >= SHORTEST_PARTIAL_NAME {
+            candidates = snapshot.entities_containing(&key, MOST_CANDIDATES)?;
+        }
+        let is_resolved = candidates.len() == 1 && !snapshot.has_entity(&key)?;
+        if is_resolved {
+            (key, entity) = candidates[0].clone();
+        }
+        let at = as_of.as_deref().map_or_else(|| Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(), as_start);
+        let mut facts = Vec::new();
+        for direction in [Direction::Outgoing, Direction::Incoming] {
+            if query.direction.is_none_or(|wanted| wanted == direction) {
+                facts.extend(
+                    snapshot.facts_of(&key, direction)?.into_iter().map(|fact| (direction, fact.tense(&at), fact)),
+                );
+            }
+        }
+        facts.retain(|(_, tense, _)| as_of.is_none() || *tense == Tense::Present);
+        candidates.retain(|_| facts.is_empty());
+        Ok(FactsAbout { entity, is_resolved, facts, candidates })
+    }
+}
+
+/// Spellings with the same key are one entity.
+pub(crate) fn entity_key(name: &str) -> String {
+    name.to_lowercase().replace(' ', "_").replace('\'', "")
+}
+
+/// Checks a time of validity and gives it in the stored layout. Blank is absent.
+fn instant(field: &str, given: Option<&str>) -> Result<Option<String>> {
+    let Some(given) = given.map(str::trim).filter(|given| !given.is_empty()) else { return Ok(None) };
+    let text = given.strip_suffix("+00:00").map_or_else(|| given.to_owned(), |time| format!("{time}Z"));
+    let is_date = text.parse::<Date>().is_ok_and(|date| date.to_string() == text);
+    let is_time = text.len() == 20
+        && text
+            .strip_suffix('Z')
+            .is_some_and(|time| time.parse::<DateTime>().is_ok_and(|parsed| parsed.to_string() == time));
+    if is_date || is_time {
+        Ok(Some(text))
+    } else {
+        Err(Error::invalid(format!("{field} must be a real date as YYYY-MM-DD or YYYY-MM-DDTHH:MM:SSZ, not {given:?}")))
+    }
+}
+
+fn as_start(instant: &str) -> String {
+    if instant.len() == 10 { format!("{instant}T00:00:00Z") } else { instant.to_owned() }
+}
+
+fn as_end(instant: &str) -> String {
+    if instant.len() == 10 { format!("{instant}T23:59:59Z") } else { instant.to_owned() }
+}

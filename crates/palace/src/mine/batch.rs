@@ -1,0 +1,125 @@
+//! Gathering the writes of many small files into one transaction. A file is reported only once it is safe.
+
+use std::path::{Path, PathBuf};
+
+use super::{FileOutcome, MineReport, MineRequest};
+use crate::error::Result;
+use crate::failpoint;
+use crate::job::{Job, Progress};
+use crate::locks::SourceLock;
+use crate::store::{Mined, Store, Tally};
+
+/// Other writers wait for a batch, so it is kept to some tens of milliseconds.
+const MOST_BYTES: usize = 1 << 20;
+/// Each holds a descriptor for its lock, and macOS allows 256 by default.
+const MOST_FILES: usize = 100;
+
+pub(super) struct OpenFile {
+    number: usize,
+    path: PathBuf,
+    _lock: Option<SourceLock>,
+    tally: Tally,
+    /// Where its first text went.
+    place: Option<(String, String)>,
+    is_closed: bool,
+    /// Set if it was skipped or failed.
+    verdict: Option<FileOutcome>,
+}
+
+impl OpenFile {
+    pub fn new(number: usize, path: &Path, lock: Option<SourceLock>) -> Self {
+        Self {
+            number,
+            path: path.to_owned(),
+            _lock: lock,
+            tally: Tally::default(),
+            place: None,
+            is_closed: false,
+            verdict: None,
+        }
+    }
+
+    fn outcome(&mut self) -> FileOutcome {
+        match (self.verdict.take(), self.place.take()) {
+            (Some(verdict), _) => verdict,
+            (None, Some((wing, room))) if self.tally.added + self.tally.removed + self.tally.updated > 0 => {
+                FileOutcome::Filed { wing, room, added: self.tally.added }
+            }
+            _ => FileOutcome::Unchanged,
+        }
+    }
+}
+
+pub(super) struct Batch<'a> {
+    store: &'a Store,
+    request: &'a MineRequest,
+    pub report: &'a mut MineReport,
+    job: &'a Job<'a>,
+    /// All but the last are closed.
+    files: Vec<OpenFile>,
+    writes: Vec<Mined>,
+    /// For each write, its file's index.
+    owners: Vec<usize>,
+    bytes: usize,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(store: &'a Store, request: &'a MineRequest, report: &'a mut MineReport, job: &'a Job<'a>) -> Self {
+        Self { store, request, report, job, files: Vec::new(), writes: Vec::new(), owners: Vec::new(), bytes: 0 }
+    }
+
+    pub fn open(&mut self, file: OpenFile) {
+        self.files.push(file);
+    }
+
+    pub fn push(&mut self, write: Mined, bytes: usize) {
+        let owner = self.files.len() - 1;
+        if let Mined::Document(crate::store::MinedDocument { wing, room, .. })
+        | Mined::Conversation(crate::store::ConversationPart { wing, room, .. }) = &write
+        {
+            self.files[owner].place.get_or_insert_with(|| (wing.clone(), room.clone()));
+        }
+        self.owners.push(owner);
+        self.writes.push(write);
+        self.bytes += bytes;
+    }
+
+    pub fn close(&mut self, verdict: Option<FileOutcome>) {
+        if let Some(file) = self.files.last_mut() {
+            (file.is_closed, file.verdict) = (true, verdict);
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes >= MOST_BYTES || self.files.len() >= MOST_FILES
+    }
+
+    /// Stores what has been gathered, then releases and reports the files that are complete.
+    pub fn commit(&mut self) -> Result<()> {
+        let tallies = if self.request.dry_run || self.writes.is_empty() {
+            self.writes.iter().map(Mined::most_added).collect()
+        } else {
+            failpoint::step("mine.before_batch")?;
+            self.store.file_mined(&self.writes, &self.request.agent)?
+        };
+        for (owner, tally) in self.owners.drain(..).zip(tallies) {
+            self.files[owner].tally += tally;
+            self.report.drawers_added += tally.added;
+            self.report.drawers_present += tally.present;
+            self.report.drawers_removed += tally.removed;
+        }
+        self.writes.clear();
+        self.bytes = 0;
+        let closed = self.files.iter().take_while(|file| file.is_closed).count();
+        for mut file in self.files.drain(..closed).collect::<Vec<_>>() {
+            let outcome = file.outcome();
+            self.conclude(file.number, &file.path, &outcome);
+        }
+        Ok(())
+    }
+
+    pub fn conclude(&mut self, number: usize, path: &Path, outcome: &FileOutcome) {
+        self.report.record(path, outcome);
+        self.job.report(Progress::File { number, path, outcome });
+    }
+}

@@ -1,0 +1,62 @@
+//! A rough judgement of whether text is English, to suggest the multilingual model.
+
+use crate::words::is_stop_word;
+
+const MOST_SAMPLES: u32 = 2_000;
+const SAMPLE_BYTES: usize = 400;
+const MUCH: f32 = 0.25;
+/// The commonest words of other languages in Latin letters that English and program text do not use.
+#[rustfmt::skip]
+const FOREIGN_WORDS: &[&str] = &[
+    "der", "das", "und", "nicht", "ist", "mit", "ein", "eine", "ich", "wir", "le", "la", "les", "des", "et", "est", "une",
+    "pour", "pas", "que", "de", "el", "los", "las", "una", "por", "para", "con", "es", "il", "che", "di", "per", "sono",
+    "não", "uma", "com", "het", "een", "van", "niet", "och", "att", "är", "og", "ikke", "nie", "się", "jest", "bir", "bu",
+    "için", "yang", "dan", "tidak", "và", "của", "là",
+];
+
+#[derive(Default)]
+pub(super) struct LanguageSample {
+    texts: u32,
+    foreign: u32,
+}
+
+impl LanguageSample {
+    pub fn add(&mut self, text: &str) {
+        if self.texts < MOST_SAMPLES && text.len() >= 40 {
+            self.texts += 1;
+            self.foreign += u32::from(is_foreign(&text[..text.floor_char_boundary(SAMPLE_BYTES)]));
+        }
+    }
+
+    pub fn is_much_not_english(&self) -> bool {
+        self.foreign as f32 > MUCH * self.texts as f32
+    }
+}
+
+fn is_foreign(text: &str) -> bool {
+    let text = text.to_lowercase();
+    let words = || text.split_whitespace().map(|word| word.trim_end_matches(['.', ',', '?', '!']));
+    let signs = words()
+        .filter(|word| FOREIGN_WORDS.contains(word) || word.contains(|c: char| c.is_alphabetic() && !c.is_ascii()));
+    let english = words().filter(|word| word.len() > 1 && is_stop_word(word)).count();
+    crate::search::share_outside_latin(&text) > 0.3 || signs.count() > english.max(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn other_languages_are_told_from_english_and_code() {
+        for text in [
+            "Wir haben die Rechnung nicht mit der Post bekommen.",
+            "Le loyer est payé pour la fin du mois.",
+            "仓库盘点发现包装材料不足",
+        ] {
+            assert!(is_foreign(text), "{text}");
+        }
+        for text in ["Zoë and Renée moved to the café in Kraków.", "fn main() { let el = de::parse(os.args); }"] {
+            assert!(!is_foreign(text), "{text}");
+        }
+    }
+}

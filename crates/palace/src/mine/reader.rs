@@ -1,0 +1,318 @@
+//! Reading the files that changed, and turning what they hold into writes.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use sources::{Bookmark, Conversation, Document, Entry, Found, Skip};
+
+use super::batch::{Batch, OpenFile};
+use super::language::LanguageSample;
+use super::project::{self, Site};
+use super::report::count;
+use super::{FileOutcome, MineReport, MineRequest, fingerprint, is_gone, path_text, read_options};
+use crate::embed::{self, Embedder};
+use crate::error::{Error, Result};
+use crate::job::{Job, Progress};
+use crate::locks::SourceLock;
+use crate::palace::Palace;
+use crate::store::{ConversationPart, FileRecord, Mined, MinedDocument, NewSection, NewTurn, Project};
+use crate::{failpoint, ids};
+
+/// Rooms are chosen by this many bytes of a text's opening.
+const OPENING: usize = 3000;
+
+pub(super) struct Reader<'a> {
+    palace: &'a Palace,
+    request: &'a MineRequest,
+    site: &'a Site,
+    embedder: Option<&'a Embedder>,
+    job: &'a Job<'a>,
+    batch: Batch<'a>,
+    recipe: String,
+    language: LanguageSample,
+    conversations: HashSet<String>,
+    /// Vanished files that a new one has already been taken for.
+    renamed: HashSet<i64>,
+}
+
+/// What is known of the file being read.
+struct Reading<'e> {
+    entry: &'e Entry,
+    path: String,
+    modified: Timestamp,
+    /// The members that gave documents.
+    documents: Vec<Option<String>>,
+    gave_conversations: bool,
+    skipped: Option<Skip>,
+    failures: Vec<String>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        palace: &'a Palace,
+        request: &'a MineRequest,
+        site: &'a Site,
+        embedder: Option<&'a Embedder>,
+        report: &'a mut MineReport,
+        job: &'a Job<'a>,
+    ) -> Self {
+        Self {
+            palace,
+            request,
+            site,
+            embedder,
+            job,
+            batch: Batch::new(&palace.store, request, report, job),
+            recipe: site.recipe(request),
+            language: LanguageSample::default(),
+            conversations: HashSet::new(),
+            renamed: HashSet::new(),
+        }
+    }
+
+    pub fn read(mut self, under: &Path, files: &[Entry]) -> Result<()> {
+        let mut records = self.palace.store.snapshot()?.file_records(&path_text(under))?;
+        let mut changed = Vec::new();
+        for (number, entry) in (1..).zip(files) {
+            let recipe = self.recipe_of(entry);
+            match records.remove(&path_text(&entry.path)) {
+                Some(record) if record.is_current(&fingerprint(&entry.path, &entry.metadata), &recipe) => {
+                    self.batch.conclude(
+                        number,
+                        &entry.path,
+                        &record.skipped.map_or(FileOutcome::Unchanged, FileOutcome::Skipped),
+                    );
+                }
+                record => {
+                    let bookmark = record.filter(|record| record.recipe == recipe).and_then(|record| record.bookmark);
+                    changed.push((number, entry, bookmark.map(Bookmark)));
+                }
+            }
+        }
+        let (mut done, total) = (0, changed.iter().map(|(_, entry, _)| entry.metadata.len()).sum());
+        let outcome = changed.iter().try_for_each(|(number, entry, bookmark)| {
+            if self.request.limit.is_some_and(|limit| self.batch.report.filed >= limit as u64) {
+                return Ok(());
+            }
+            self.job.proceed()?;
+            let job = self.job;
+            let progress =
+                |read: u64| job.report(Progress::Reading { done: done + read.min(entry.metadata.len()), total });
+            self.read_file(*number, entry, bookmark.as_ref(), &progress)?;
+            done += entry.metadata.len();
+            // A limit counts files that gave something new, which only committing tells.
+            if self.request.limit.is_some() || self.batch.is_full() { self.batch.commit() } else { Ok(()) }
+        });
+        if matches!(outcome, Ok(()) | Err(Error::Interrupted)) {
+            self.batch.commit()?;
+        }
+        self.batch.report.conversations = self.conversations.len() as u64;
+        self.batch.report.suggests_multilingual =
+            self.embedder.is_some_and(Embedder::is_english_only) && self.language.is_much_not_english();
+        outcome
+    }
+
+    /// Naming a file lifts the rules that skip it by default, so the earlier verdict does not stand.
+    fn recipe_of(&self, entry: &Entry) -> String {
+        format!("{}{}", self.recipe, if entry.named_by_user { "+" } else { "" })
+    }
+
+    fn read_file(
+        &mut self,
+        number: usize,
+        entry: &Entry,
+        bookmark: Option<&Bookmark>,
+        progress: &dyn Fn(u64),
+    ) -> Result<()> {
+        let lock = match self.lock(&entry.path)? {
+            Ok(lock) => lock,
+            Err(cause) => {
+                self.batch.conclude(number, &entry.path, &FileOutcome::Failed(cause));
+                return Ok(());
+            }
+        };
+        // Taken before reading, so that a write during the read shows as a change next time.
+        let metadata = entry.path.metadata().unwrap_or_else(|_| entry.metadata.clone());
+        let fingerprint = fingerprint(&entry.path, &metadata);
+        let modified = metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
+        let mut reading = Reading {
+            entry,
+            path: path_text(&entry.path),
+            modified: modified.unwrap_or_else(Timestamp::now),
+            documents: Vec::new(),
+            gave_conversations: false,
+            skipped: None,
+            failures: Vec::new(),
+        };
+        self.batch.open(OpenFile::new(number, &entry.path, lock));
+        failpoint::step("mine.before_file")?;
+
+        let mut stopped = Ok(());
+        let options = read_options(self.palace, self.request, entry);
+        let outcome = sources::read(&entry.path, &options, bookmark, &mut |found, read| {
+            progress(read);
+            stopped = self.take(found, &mut reading).and_then(|()| self.job.proceed());
+            if stopped.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        stopped?;
+        let outcome = outcome.map_err(|error| reading.failures.push(error.to_string())).ok();
+        self.batch.report.bad_lines += outcome.as_ref().map_or(0, |outcome| outcome.bad_lines);
+        let Some(outcome) = outcome.filter(|_| reading.failures.is_empty()) else {
+            self.batch.close(Some(FileOutcome::Failed(reading.failures.join("; "))));
+            return Ok(());
+        };
+        let gave_text = reading.gave_conversations || !reading.documents.is_empty();
+        let skipped = reading.skipped.filter(|_| !gave_text);
+        // A file that this mode does not read has not thereby lost its text; an emptied one has.
+        let is_mirrored = gave_text || matches!(skipped, Some(Skip::Empty | Skip::Binary | Skip::NoText));
+        let record = FileRecord {
+            fingerprint,
+            recipe: self.recipe_of(entry),
+            bookmark: outcome.bookmark.map(|bookmark| bookmark.0),
+            skipped: skipped.map(|reason| reason.label().to_owned()),
+        };
+        let verdict = record.skipped.clone().map(FileOutcome::Skipped);
+        self.batch.push(
+            Mined::Finished { path: reading.path, record, documents: is_mirrored.then_some(reading.documents) },
+            0,
+        );
+        self.batch.close(verdict);
+        Ok(())
+    }
+
+    /// The inner error is why this one file must be left for later.
+    fn lock(&mut self, path: &Path) -> Result<Result<Option<SourceLock>, String>> {
+        if self.request.dry_run {
+            return Ok(Ok(None));
+        }
+        let (settings, began) = (&self.palace.settings, Instant::now());
+        loop {
+            if let Some(lock) = SourceLock::try_acquire(&settings.lock_folder, path)? {
+                return Ok(Ok(Some(lock)));
+            }
+            // Waiting while holding other files' locks could deadlock two mines.
+            self.batch.commit()?;
+            if began.elapsed() >= settings.lock_patience {
+                return Ok(Err(format!(
+                    "another mine has held its lock for {} s; mine it again later",
+                    began.elapsed().as_secs()
+                )));
+            }
+            self.job.proceed()?;
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    fn take(&mut self, found: Found, reading: &mut Reading<'_>) -> Result<()> {
+        // Only what came before is committed here, so a lone document goes in together with its file's record.
+        if self.batch.is_full() {
+            self.batch.commit()?;
+        }
+        match found {
+            Found::Document(document)
+                if self.request.most_sections.is_some_and(|most| document.sections.len() > most) =>
+            {
+                return self.take(Found::Skipped { member: document.member, reason: Skip::TooLarge }, reading);
+            }
+            Found::Document(document) => self.take_document(document, reading)?,
+            Found::Conversation(conversation) => self.take_conversation(conversation, reading),
+            Found::Skipped { member, reason } => {
+                reading.skipped = reading.skipped.or(Some(reason));
+                if member.is_some() {
+                    count(&mut self.batch.report.skipped_members, reason.label());
+                }
+            }
+            Found::Failed { member, cause } => reading.failures.push(format!("{member}: {cause}")),
+        }
+        Ok(())
+    }
+
+    fn take_document(&mut self, document: Document, reading: &mut Reading<'_>) -> Result<()> {
+        let project = match self.request.dry_run {
+            true => Project { no: 0, key: String::new(), wing: self.site.wing.clone() },
+            false => self.site.project(self.palace)?.clone(),
+        };
+        let (digest, mut relative) = (project::digest(&document), self.site.relative(&reading.entry.path));
+        relative.extend(document.member.iter().flat_map(|member| ["/", member]));
+        let twins = self.palace.store.snapshot()?.documents_with_digest(project.no, &digest)?;
+        let renamed_from =
+            twins.iter().find(|twin| is_gone(&twin.path) && self.renamed.insert(twin.no)).map(|twin| twin.no);
+        let dated = document
+            .date
+            .and_then(|date| date.at(12, 0, 0, 0).to_zoned_datetime(self.palace.settings.zone.clone()).ok());
+        let texts = || document.sections.iter().map(|section| section.text.as_str());
+        let (room, bytes) = (self.site.room_for(&relative, &opening(texts())), texts().map(str::len).sum());
+        texts().for_each(|text| self.language.add(text));
+        let sections = document.sections.into_iter();
+        let sections =
+            sections.map(|section| NewSection { passages: embed::cut(&section.text, self.embedder), section });
+        reading.documents.push(document.member.clone());
+        let document = MinedDocument {
+            project,
+            path: reading.path.clone(),
+            relative,
+            member: document.member,
+            digest,
+            renamed_from,
+            wing: self.site.wing.clone(),
+            room,
+            said_at: dated.map_or(reading.modified, |noon| noon.timestamp()),
+            sections: sections.collect(),
+        };
+        self.batch.push(Mined::Document(document), bytes);
+        Ok(())
+    }
+
+    fn take_conversation(&mut self, conversation: Conversation, reading: &mut Reading<'_>) {
+        let Conversation { key, host, title, branch, working_directory, turns } = conversation;
+        reading.gave_conversations = true;
+        self.conversations.extend((!turns.is_empty()).then(|| key.clone()));
+        let by_directory = working_directory.as_deref().filter(|_| self.request.wing.is_none());
+        let wing =
+            by_directory.map_or_else(|| self.site.wing.clone(), |directory| self.site.wing_of_directory(directory));
+        let speech =
+            || turns.iter().filter(|turn| !crate::Kind::from(turn.role).is_tool()).map(|turn| turn.text.as_str());
+        let room = sources::conversation_room(&opening(speech())).to_owned();
+        speech().for_each(|text| self.language.add(text));
+
+        // A turn with no time was said about when the one before it was.
+        let mut said_at = turns.iter().find_map(|turn| turn.said_at).unwrap_or(reading.modified);
+        let bytes = turns.iter().map(|turn| turn.text.len() + 100).sum();
+        let turns = turns.into_iter().map(|turn| {
+            said_at = turn.said_at.unwrap_or(said_at);
+            let id = ids::turn(&key, turn.id.as_ref().unwrap_or(&turn.text), turn.part);
+            let passages = match crate::Kind::from(turn.role).is_tool() {
+                true => sources::cut::passages(&turn.text, &|_| true),
+                false => embed::cut(&turn.text, self.embedder),
+            };
+            NewTurn { id, turn, said_at, passages }
+        });
+        let part = ConversationPart {
+            turns: turns.collect(),
+            key,
+            path: reading.path.clone(),
+            host,
+            title,
+            branch,
+            directory: working_directory,
+            wing,
+            wing_is_chosen: self.request.wing.is_some(),
+            room,
+        };
+        self.batch.push(Mined::Conversation(part), bytes);
+    }
+}
+
+fn opening<'t>(texts: impl Iterator<Item = &'t str>) -> String {
+    let mut opening = String::new();
+    for text in texts {
+        if opening.len() >= OPENING {
+            break;
+        }
+        opening.extend([&text[..text.floor_char_boundary(OPENING - opening.len())], "\n"]);
+    }
+    opening
+}

@@ -1,0 +1,109 @@
+//! What a mine is about to do, and what it did. Every file is counted exactly once.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use sources::Walked;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct MinePlan {
+    pub path: PathBuf,
+    /// Where files go. A conversation goes to the wing of the project that it was about.
+    pub wing: String,
+    pub rooms: Vec<String>,
+    pub files: usize,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum FileOutcome {
+    Filed {
+        wing: String,
+        room: String,
+        added: u64,
+    },
+    /// All that it holds was already in the palace.
+    Unchanged,
+    Skipped(String),
+    Failed(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct MineReport {
+    pub plan: MinePlan,
+    /// Files that changed the palace.
+    pub filed: u64,
+    pub unchanged: u64,
+    /// By reason. A folder that was not entered counts once.
+    pub skipped: BTreeMap<String, u64>,
+    pub failed: Vec<(PathBuf, String)>,
+    /// Members of archives that were left out, by reason.
+    pub skipped_members: BTreeMap<String, u64>,
+    /// Files that a limit or an interruption left for the next run.
+    pub not_reached: u64,
+    pub conversations: u64,
+    pub drawers_added: u64,
+    pub drawers_present: u64,
+    pub drawers_removed: u64,
+    /// Lines and records of transcripts that could not be understood.
+    pub bad_lines: u64,
+    /// Files filed in each wing, and in each room.
+    pub wings: BTreeMap<String, u64>,
+    pub rooms: BTreeMap<String, u64>,
+    /// Documents under the path whose files are gone.
+    pub missing: u64,
+    /// Passages that the model was run on.
+    pub embedded: u64,
+    pub waiting_for_vectors: u64,
+    /// Why vectors could not be made.
+    pub words_only: Option<String>,
+    /// Much of the text is not English, and the model knows only English.
+    pub suggests_multilingual: bool,
+    pub interrupted: bool,
+}
+
+impl MineReport {
+    pub(super) fn new(plan: MinePlan, walked: &Walked) -> Self {
+        let mut skipped = BTreeMap::new();
+        walked.skipped.iter().for_each(|(_, reason)| count(&mut skipped, reason.label()));
+        Self {
+            not_reached: plan.files as u64,
+            plan,
+            filed: 0,
+            unchanged: 0,
+            skipped,
+            failed: walked.failed.clone(),
+            skipped_members: BTreeMap::new(),
+            conversations: 0,
+            drawers_added: 0,
+            drawers_present: 0,
+            drawers_removed: 0,
+            bad_lines: 0,
+            wings: BTreeMap::new(),
+            rooms: BTreeMap::new(),
+            missing: 0,
+            embedded: 0,
+            waiting_for_vectors: 0,
+            words_only: None,
+            suggests_multilingual: false,
+            interrupted: false,
+        }
+    }
+
+    pub(super) fn record(&mut self, path: &Path, outcome: &FileOutcome) {
+        self.not_reached -= 1;
+        match outcome {
+            FileOutcome::Filed { wing, room, .. } => {
+                self.filed += 1;
+                count(&mut self.wings, wing);
+                count(&mut self.rooms, room);
+            }
+            FileOutcome::Unchanged => self.unchanged += 1,
+            FileOutcome::Skipped(reason) => count(&mut self.skipped, reason),
+            FileOutcome::Failed(cause) => self.failed.push((path.to_owned(), cause.clone())),
+        }
+    }
+}
+
+pub(super) fn count(counts: &mut BTreeMap<String, u64>, name: &str) {
+    *counts.entry(name.to_owned()).or_default() += 1;
+}

@@ -1,0 +1,193 @@
+//! A palace, and the plain ways to read it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+
+use crate::drawer::{Drawer, Filter, Page, RoomCount};
+use crate::embed::{Embedders, ModelChoice, ModelSettings};
+use crate::error::{Error, Result};
+use crate::index::Index;
+use crate::job::Job;
+use crate::locks::{Access, PalaceLock, PalaceLockRequest};
+use crate::store::Store;
+use crate::{disk, ids};
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub folder: PathBuf,
+    pub lock_folder: PathBuf,
+    /// How long a long job waits for another.
+    pub lock_patience: Duration,
+    /// This program and its first arguments, for other processes' messages.
+    pub command: String,
+    pub model: ModelSettings,
+    /// Where the user is, for dates in questions and in file names.
+    pub zone: TimeZone,
+    pub read_only: bool,
+    /// How to start the process that reads office documents. `None` reads them in this one.
+    pub extractor: Option<sources::Extractor>,
+}
+
+impl Settings {
+    /// A palace with its locks beside it, in UTC, that uses the models in `cache` and never fetches one.
+    pub fn isolated(folder: PathBuf, cache: PathBuf) -> Self {
+        Self {
+            lock_folder: folder.with_extension("locks"),
+            folder,
+            lock_patience: Duration::from_secs(30),
+            command: "mempalace".into(),
+            model: ModelSettings { choice: None, cache, origin: None, threads: 1 },
+            zone: TimeZone::UTC,
+            read_only: false,
+            extractor: None,
+        }
+    }
+}
+
+/// Any number of threads, and of processes, may use one palace at once.
+pub struct Palace {
+    pub(crate) settings: Settings,
+    pub(crate) store: Store,
+    pub(crate) index: Index,
+    pub(crate) embedders: Embedders,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Status {
+    /// By wing and name.
+    pub rooms: Vec<RoomCount>,
+    /// The model whose vectors are searched.
+    pub model: String,
+    pub vectors: u64,
+    pub waiting_for_vectors: u64,
+    /// The model that is taking over, and how many drawers it has yet to embed.
+    pub next_model: Option<(String, u64)>,
+}
+
+impl Status {
+    pub fn drawers(&self) -> u64 {
+        self.rooms.iter().map(|room| room.drawers).sum()
+    }
+
+    /// Each wing with its rooms.
+    pub fn wings(&self) -> impl Iterator<Item = (&str, &[RoomCount])> {
+        self.rooms.chunk_by(|a, b| a.wing == b.wing).map(|rooms| (rooms[0].wing.as_str(), rooms))
+    }
+}
+
+/// A drawer among its neighbours, all in order.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Surroundings {
+    pub before: Vec<Drawer>,
+    pub drawer: Drawer,
+    pub after: Vec<Drawer>,
+}
+
+impl Palace {
+    /// Touches nothing. Until its first write, a palace that does not exist reads as an empty one.
+    pub fn new(settings: Settings) -> Self {
+        let model = settings.model.choice.as_ref().map_or_else(|| encoder::MINILM.name.to_owned(), ModelChoice::name);
+        Self {
+            store: Store::new(&settings.folder, settings.read_only, model),
+            index: Index::new(&settings.folder),
+            embedders: Embedders::new(settings.model.clone()),
+            settings,
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn exists(&self) -> bool {
+        self.store.exists()
+    }
+
+    /// What to tell the user if the palace is on a network file system.
+    pub fn network_warning(&self) -> Option<String> {
+        let (folder, kind) = (self.settings.folder.display(), disk::network_file_system(&self.settings.folder)?);
+        Some(format!(
+            "{folder} is on {kind}. Using a palace there from two machines at once can damage it: \
+             keep it on a local disk, or use it from one machine only."
+        ))
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        let snapshot = self.store.snapshot()?;
+        let models = snapshot.models()?;
+        Ok(Status {
+            rooms: snapshot.rooms()?,
+            model: models.searched.name,
+            vectors: models.searched.vectors,
+            waiting_for_vectors: models.searched.waiting,
+            next_model: models.next.map(|next| (next.name, next.waiting)),
+        })
+    }
+
+    /// By its id or its short id.
+    pub fn drawer(&self, id: &str) -> Result<Drawer> {
+        let snapshot = self.store.snapshot()?;
+        if let Some(drawer) = snapshot.drawer(id)? {
+            return Ok(drawer);
+        }
+        let mut found =
+            ids::parse_short(id).map(|handle| snapshot.drawers_by_handle(handle)).transpose()?.unwrap_or_default();
+        if found.len() > 1 {
+            let ids: Vec<_> = found.iter().map(|drawer| drawer.id.as_str()).collect();
+            return Err(Error::invalid(format!("{id} is short for several drawers. Use one of: {}", ids.join(", "))));
+        }
+        found.pop().ok_or_else(|| Error::NotFound(format!("Drawer not found: {id}")))
+    }
+
+    /// A drawer with up to so many turns or sections on either side of it.
+    pub fn surroundings(&self, id: &str, before: usize, after: usize) -> Result<Surroundings> {
+        let drawer = self.drawer(id)?;
+        let snapshot = self.store.snapshot()?;
+        let (mut before, after) = (snapshot.beside(&drawer, false, before)?, snapshot.beside(&drawer, true, after)?);
+        before.reverse();
+        Ok(Surroundings { before, drawer, after })
+    }
+
+    /// Ordered by id.
+    pub fn list(&self, filter: &Filter, limit: u64, offset: u64) -> Result<Page<Drawer>> {
+        self.store.snapshot()?.list(filter, limit, offset)
+    }
+
+    /// How many drawers came from the file at `path`, or from files under it.
+    pub fn drawers_under(&self, path: &std::path::Path) -> Result<u64> {
+        self.store.snapshot()?.drawer_count_under(&crate::mine::path_text(&disk::resolve(path)))
+    }
+
+    /// What is worth knowing on waking: the latest things that people and agents said or chose to keep, newest
+    /// first, made up with the latest files if there are few.
+    pub fn essentials(&self, wing: Option<&str>, most: usize) -> Result<Vec<Drawer>> {
+        /// "Continue" and "yes, do that" tell nothing.
+        const SHORTEST_TURN: usize = 30;
+        let snapshot = self.store.snapshot()?;
+        let rooms = snapshot.rooms_matching(&Filter { wing: wing.map(str::to_owned), ..Filter::default() })?;
+        let mut drawers = snapshot.newest(&rooms, 8 * most)?;
+        drawers.retain(|drawer| {
+            let is_stale = drawer.replaced_by.is_some() || drawer.source.as_ref().is_some_and(|source| source.missing);
+            !is_stale && !drawer.kind.is_tool() && !(drawer.kind.is_speech() && drawer.text.len() < SHORTEST_TURN)
+        });
+        drawers.sort_by_key(|drawer| (drawer.kind.is_threaded(), drawer.kind == crate::Kind::Section));
+        drawers.truncate(most);
+        drawers.sort_by_key(|drawer| std::cmp::Reverse(drawer.said_at));
+        Ok(drawers)
+    }
+
+    pub(crate) fn lock_request(&self) -> PalaceLockRequest<'_> {
+        let Settings { lock_folder, folder, command, lock_patience, .. } = &self.settings;
+        PalaceLockRequest { lock_folder, palace: folder, command, patience: *lock_patience }
+    }
+
+    /// Takes the palace lock for a long job, and only then makes the palace if there is none.
+    pub(crate) fn lock_to_write(&self, access: Access, job: &Job<'_>) -> Result<PalaceLock> {
+        let lock = self.lock_request().acquire(access, job)?;
+        self.network_warning().inspect(|warning| job.notice(warning));
+        self.store.prepare_to_write()?;
+        Ok(lock)
+    }
+}

@@ -1,0 +1,129 @@
+//! When memory disagrees with itself, the later word leads and the earlier is shown as earlier.
+
+use jiff::SignedDuration;
+use rustc_hash::FxHashSet;
+
+use super::{Hit, Search, Stage};
+use crate::drawer::Kind;
+use crate::embed::dot;
+use crate::error::Result;
+use crate::words::{self, Grain};
+
+pub(super) const HITS_COMPARED: usize = 6;
+/// Turns of one sitting are a discussion, not a change. Two notes are two decisions however close together.
+const LEAST_GAP: SignedDuration = SignedDuration::from_hours(1);
+/// The later hit must be this strong, relative to the earlier one.
+const LEAST_STRENGTH: f32 = 0.6;
+/// Centred cosine at which two texts have the same subject, given that the later announces a change.
+const SAME_SUBJECT: f32 = 0.35;
+/// Without such words, the later must restate the earlier: this share of the shorter one's words.
+const RESTATED: f32 = 0.6;
+const LONGEST_CHAIN: usize = 16;
+
+#[rustfmt::skip]
+const ANNOUNCES_CHANGE: &[&str] = &[
+    "no longer", "any more", "anymore", "instead", "from now on", "is now", "are now", "s now", "we now", "i now",
+    "now we", "now uses", "changed", "change of plan", "switched", "switch to", "switching", "moved", "move to", "moving",
+    "migrated", "replaced", "replaces", "renamed", "raised", "lowered", "increased", "reduced", "bumped", "upgraded",
+    "downgraded", "dropped", "reverted", "postponed", "rescheduled", "cancelled", "canceled", "updated", "update",
+    "correction", "scratch that", "stopped using", "took over", "takes over",
+];
+#[rustfmt::skip]
+const ASKS_OF_THE_PAST: &[&str] = &[
+    "originally", "original", "at first", "first", "initially", "initial", "previously", "previous", "before", "earlier",
+    "formerly", "former", "used to", "old", "back then", "history", "when did", "when was",
+];
+
+/// Whether any of the phrases is in the text as whole words.
+fn has_phrase(text: &str, phrases: &[&str]) -> bool {
+    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let text = format!(" {} ", words.join(" ").to_lowercase());
+    phrases.iter().any(|phrase| {
+        text.match_indices(phrase)
+            .any(|(at, _)| text[..at].ends_with(' ') && text[at + phrase.len()..].starts_with(' '))
+    })
+}
+
+fn subject_words(text: &str) -> FxHashSet<String> {
+    let mut terms = FxHashSet::default();
+    words::analyse(text, |word| {
+        if word.grain == Grain::Piece && !words::is_stop_word(word.term) {
+            terms.insert(word.term.to_owned());
+        }
+    });
+    terms
+}
+
+impl Search<'_> {
+    pub(super) fn put_changes_in_order(&self, hits: &mut Vec<Hit>) -> Result<()> {
+        let wants_current = self.dates.is_empty() && !has_phrase(&self.query.text, ASKS_OF_THE_PAST);
+        let compared = hits.len().min(HITS_COMPARED);
+        for earlier in 0..compared {
+            let later = (0..compared).filter(|&later| self.supersedes(&hits[later], &hits[earlier]));
+            hits[earlier].earlier_than =
+                later.max_by_key(|&later| hits[later].drawer.said_at).map(|later| hits[later].drawer.id.clone());
+        }
+        self.bring_in_replacements(hits)?;
+        // Each move puts a later hit before an earlier one, and nothing undoes it; the bound guards against a cycle
+        // of explicit replacements.
+        for _ in 0..hits.len() * usize::from(wants_current) {
+            let out_of_order = hits.iter().enumerate().find_map(|(earlier, hit)| {
+                let later = hits.iter().position(|other| Some(&other.drawer.id) == hit.earlier_than.as_ref())?;
+                (later > earlier).then_some((earlier, later))
+            });
+            let Some((earlier, later)) = out_of_order else { break };
+            let gain = hits[earlier].score - hits[later].score;
+            hits[later].stages[Stage::Change] += gain;
+            hits[later].score += gain;
+            hits[earlier..=later].rotate_right(1);
+        }
+        Ok(())
+    }
+
+    fn supersedes(&self, later: &Hit, earlier: &Hit) -> bool {
+        let is_statement = |hit: &Hit| hit.drawer.kind != Kind::Section && !hit.drawer.kind.is_tool();
+        let gap = later.drawer.said_at.duration_since(earlier.drawer.said_at);
+        let least_gap = if later.drawer.kind.is_turn() { LEAST_GAP } else { SignedDuration::ZERO };
+        let strength = |hit: &Hit| hit.stages[Stage::Words] + hit.stages[Stage::Meaning];
+        if !(is_statement(later) && is_statement(earlier))
+            || gap <= least_gap
+            || later.drawer.wing != earlier.drawer.wing
+            || later.drawer.replaced_by.is_some()
+            || later.stages[Stage::Exact] != earlier.stages[Stage::Exact]
+            || strength(later) < LEAST_STRENGTH * strength(earlier)
+        {
+            return false;
+        }
+        let (new, old) = (subject_words(later.text()), subject_words(earlier.text()));
+        let shared = new.intersection(&old).count() as f32 / new.len().min(old.len()).max(1) as f32;
+        let differs = !new.is_subset(&old) && !old.is_subset(&new);
+        // If only the earlier has some word of the query, it is that one which was asked about.
+        let answers_as_much = self.terms.coverage(&[later.row]) >= self.terms.coverage(&[earlier.row]);
+        let is_near = || {
+            let centred = |hit: &Hit| Some(self.meaning.as_ref()?.centre(&self.view.vector(hit.row)?));
+            centred(later).zip(centred(earlier)).map_or(shared >= RESTATED / 2.0, |(a, b)| dot(&a, &b) >= SAME_SUBJECT)
+        };
+        differs
+            && ((shared >= RESTATED && answers_as_much) || (has_phrase(later.text(), ANNOUNCES_CHANGE) && is_near()))
+    }
+
+    /// A hit that a note explicitly replaces brings that note with it, however differently it is worded.
+    fn bring_in_replacements(&self, hits: &mut Vec<Hit>) -> Result<()> {
+        for at in 0..hits.len() {
+            let (mut next, mut current) = (hits[at].drawer.replaced_by.clone(), None);
+            for _ in 0..LONGEST_CHAIN {
+                let Some(drawer) = next.map(|id| self.store.drawer(&id)).transpose()?.flatten() else { break };
+                next = drawer.replaced_by.clone();
+                current = Some(drawer);
+            }
+            let Some(current) = current else { continue };
+            if !hits.iter().any(|hit| hit.drawer.no == current.no) {
+                for candidate in self.measure(&self.view.rows_of(current.no)?)?.iter().take(1) {
+                    hits.extend(self.read_hit(candidate)?);
+                }
+            }
+            hits[at].earlier_than = Some(current.id);
+        }
+        Ok(())
+    }
+}

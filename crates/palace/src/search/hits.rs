@@ -1,0 +1,97 @@
+//! From ranked passages to hits: one for each drawer, read back from the store, with repeats folded in.
+
+use rustc_hash::FxHashSet;
+
+use super::{Candidate, Hit, Search, change};
+use crate::drawer::{Drawer, DrawerNo, Kind};
+use crate::error::Result;
+
+/// A prompt and its reply are one hit if together they are no longer than a passage.
+const LONGEST_EXCHANGE: usize = 800;
+const MOST_REPEATS: usize = 50;
+
+impl Search<'_> {
+    pub(super) fn hits(&self, ranked: &[Candidate]) -> Result<Vec<Hit>> {
+        let limit = self.query.limit.min(super::MOST_HITS);
+        let (mut hits, mut shown) = (Vec::new(), FxHashSet::default());
+        for (rank, candidate) in ranked.iter().enumerate() {
+            if hits.len() >= limit.max(change::HITS_COMPARED) {
+                break;
+            }
+            if shown.contains(&candidate.row.drawer) {
+                continue;
+            }
+            let Some(mut hit) = self.read_hit(candidate)?.filter(|hit| self.is_near_enough(hit)) else { continue };
+            shown.insert(hit.drawer.no);
+            hit.repeats = self.repeats(&hit, candidate, &ranked[rank + 1..], &mut shown)?;
+            hit.partner = self.partner(&hit.drawer)?.filter(|partner| shown.insert(partner.no));
+            hits.push(hit);
+        }
+        self.put_changes_in_order(&mut hits)?;
+        hits.truncate(limit);
+        Ok(hits)
+    }
+
+    /// `None` if the store no longer has it: a stale index cannot show deleted text.
+    pub(super) fn read_hit(&self, candidate: &Candidate) -> Result<Option<Hit>> {
+        let Some(drawer) = self.store.drawer_by_no(candidate.row.drawer)? else { return Ok(None) };
+        let passage = drawer.passages.get(candidate.row.passage as usize).filter(|_| self.query.filter.admits(&drawer));
+        Ok(passage.cloned().map(|passage| Hit {
+            drawer,
+            passage,
+            partner: None,
+            score: candidate.scores.total(),
+            stages: candidate.scores,
+            similarity: self
+                .meaning
+                .as_ref()
+                .and_then(|meaning| Some(meaning.similarity(&self.view.vector(candidate.id)?))),
+            bm25: candidate.bm25,
+            is_exact: candidate.exact > 0.0,
+            earlier_than: None,
+            repeats: Vec::new(),
+            row: candidate.id,
+        }))
+    }
+
+    /// What has no vector has no distance, and is kept on the strength of its words.
+    fn is_near_enough(&self, hit: &Hit) -> bool {
+        self.query.max_distance.zip(hit.similarity).is_none_or(|(most, similarity)| 1.0 - similarity <= most)
+    }
+
+    fn repeats(
+        &self,
+        hit: &Hit,
+        own: &Candidate,
+        rest: &[Candidate],
+        shown: &mut FxHashSet<DrawerNo>,
+    ) -> Result<Vec<Drawer>> {
+        let mut repeats = Vec::new();
+        for other in rest.iter().filter(|other| other.row.chars == own.row.chars) {
+            // The same words from one speaker have the same vector, which spares reading most texts of equal length.
+            let differs = own.cosine.zip(other.cosine).is_some_and(|(a, b)| a != b);
+            if !differs
+                && !shown.contains(&other.row.drawer)
+                && let Some(drawer) = self.store.drawer_by_no(other.row.drawer)?
+                && drawer.passage(other.row.passage) == Some(hit.text())
+            {
+                shown.insert(drawer.no);
+                repeats.extend((repeats.len() < MOST_REPEATS).then_some(drawer));
+            }
+        }
+        Ok(repeats)
+    }
+
+    fn partner(&self, turn: &Drawer) -> Result<Option<Drawer>> {
+        let length = |drawer: &Drawer| drawer.text.chars().take(LONGEST_EXCHANGE + 1).count();
+        if !turn.kind.is_speech() || length(turn) >= LONGEST_EXCHANGE {
+            return Ok(None);
+        }
+        let is_prompt = turn.kind == Kind::User;
+        Ok(self.store.beside(turn, is_prompt, 1)?.pop().filter(|other| {
+            other.kind == if is_prompt { Kind::Assistant } else { Kind::User }
+                && length(turn) + length(other) <= LONGEST_EXCHANGE
+                && self.query.filter.admits(other)
+        }))
+    }
+}

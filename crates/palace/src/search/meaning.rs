@@ -1,0 +1,117 @@
+//! The query as a vector, and how near passages are to it.
+
+use encoder::TokenOutput;
+
+use super::candidates::Best;
+use super::dates::Dates;
+use super::terms::Terms;
+use crate::drawer::Drawer;
+use crate::embed::{Code, Embedder, dot, normalise};
+use crate::error::Result;
+use crate::index::{RowId, View};
+use crate::store::Snapshot;
+
+/// The mean of few vectors says little, so it is shrunk as if this many more were zero.
+const MEAN_PRIOR: f32 = 50.0;
+/// What is left of a vector's say when an English model is asked in another script.
+const FOREIGN_TRUST: f32 = 0.1;
+
+pub(super) struct Meaning {
+    /// The usual sentence vector, for the similarity that clients see.
+    plain: Vec<f32>,
+    /// Rare words count for more, and what all the palace's text has in common is taken out.
+    centred: Vec<f32>,
+    mean: Vec<f32>,
+    /// How far the model can be believed on this query, from 0 to 1.
+    pub trust: f32,
+}
+
+impl Meaning {
+    /// `None` if the palace has no vectors to compare it with.
+    pub fn new(tokens: &[TokenOutput], terms: &Terms, view: &View, embedder: &Embedder) -> Option<Self> {
+        if view.model.vectors == 0 || tokens.first()?.vector.len() != view.vector_sum.len() {
+            return None;
+        }
+        let mean: Vec<f32> = view.vector_sum.iter().map(|sum| sum / (view.model.vectors as f32 + MEAN_PRIOR)).collect();
+        let plain = pool(tokens, |_| 1.0);
+        let has_words = tokens.iter().any(|token| token.span.is_some());
+        let weighted =
+            pool(tokens, |token| token.span.as_ref().map_or(f32::from(!has_words), |span| terms.salience(span)));
+        let mut centred: Vec<f32> = weighted.iter().zip(&mean).map(|(part, mean)| part - mean).collect();
+        normalise(&mut centred);
+        let foreign = if embedder.is_english_only() { share_outside_latin(&terms.text) } else { 0.0 };
+        Some(Self { plain, centred, mean, trust: 1.0 - (1.0 - FOREIGN_TRUST) * foreign })
+    }
+
+    pub fn scan_code(&self) -> Vec<i8> {
+        signed(&self.centred)
+    }
+
+    pub fn cosine(&self, vector: &[f32]) -> f32 {
+        dot(&self.centred, &self.centre(vector))
+    }
+
+    pub fn centre(&self, vector: &[f32]) -> Vec<f32> {
+        let mut centred: Vec<f32> = vector.iter().zip(&self.mean).map(|(part, mean)| part - mean).collect();
+        normalise(&mut centred);
+        centred
+    }
+
+    pub fn similarity(&self, vector: &[f32]) -> f32 {
+        dot(&self.plain, vector).clamp(-1.0, 1.0)
+    }
+}
+
+fn pool(tokens: &[TokenOutput], weight: impl Fn(&TokenOutput) -> f32) -> Vec<f32> {
+    let mut sum = vec![0.0; tokens[0].vector.len()];
+    for token in tokens {
+        let weight = weight(token);
+        sum.iter_mut().zip(&token.vector).for_each(|(sum, part)| *sum += weight * part);
+    }
+    normalise(&mut sum);
+    sum
+}
+
+fn signed(vector: &[f32]) -> Vec<i8> {
+    Code::of(vector).0.into_iter().map(|part| part as i8).collect()
+}
+
+/// The share of a text's letters that are not Latin ones.
+pub(crate) fn share_outside_latin(text: &str) -> f32 {
+    let letters = text.chars().filter(|c| c.is_alphabetic());
+    let outside = letters.clone().filter(|&c| c > '\u{24f}' && !('\u{1e00}'..='\u{1eff}').contains(&c));
+    outside.count() as f32 / letters.count().max(1) as f32
+}
+
+pub(super) fn nearest(
+    text: &str,
+    most: usize,
+    view: &View,
+    store: &Snapshot<'_>,
+    embedder: Option<&Embedder>,
+) -> Result<Vec<(Drawer, f32)>> {
+    // A long text is compared by its opening passage, as it would be stored.
+    let opening = crate::embed::cut(text, embedder).first().map_or(text, |range| &text[range.clone()]);
+    let vector = embedder.and_then(|embedder| embedder.embed(&[opening]).ok()?.pop());
+    let mut rows = Best::new(4 * most);
+    if let Some(vector) = &vector {
+        view.scan(&signed(vector), |row, score| rows.offer(row, score, || view.is_row_current(row)));
+    }
+    // The same text may still be waiting for its vector.
+    let terms = Terms::find(opening, &Dates::default(), view)?;
+    let rarest = terms.list.iter().map(|term| &term.postings).min_by_key(|postings| postings.len());
+    let has_all = |row: &RowId| terms.list.iter().all(|term| term.count_in(*row) > 0.0);
+    let by_words = rarest.into_iter().flatten().map(|posting| posting.row).filter(has_all).take(200);
+
+    let mut found = Vec::new();
+    for row in rows.finish().into_iter().chain(by_words) {
+        let Some(drawer) = store.drawer_by_no(view.row(row).drawer)? else { continue };
+        let cosine = view.vector(row).zip(vector.as_ref()).map(|(stored, vector)| dot(&stored, vector).min(1.0));
+        found.extend((drawer.text == text).then_some(1.0).or(cosine).map(|similarity| (drawer, similarity)));
+    }
+    found.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| (b.0.text == text).cmp(&(a.0.text == text))));
+    let mut seen = rustc_hash::FxHashSet::default();
+    found.retain(|(drawer, _)| seen.insert(drawer.no));
+    found.truncate(most);
+    Ok(found)
+}

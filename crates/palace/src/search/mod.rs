@@ -1,0 +1,287 @@
+//! Finding the right passage. Candidates come from words, vectors, dates and exact strings; every candidate then
+//! goes through the same named [`Stage`]s, whose sum is its score. `docs/search.md` explains each.
+
+mod candidates;
+mod change;
+mod dates;
+mod hits;
+mod literal;
+mod meaning;
+mod rerank;
+mod stages;
+mod terms;
+mod typos;
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+
+use self::dates::Dates;
+use self::meaning::Meaning;
+pub(crate) use self::meaning::share_outside_latin;
+use self::terms::Terms;
+use crate::drawer::{Drawer, Filter, Period};
+use crate::embed::Embedder;
+use crate::error::{Error, Result};
+use crate::index::{Admitted, Row, RowId, View};
+use crate::palace::Palace;
+use crate::store::Snapshot;
+
+pub const LONGEST_QUERY: usize = 2_000;
+pub const MOST_HITS: usize = 1_000;
+
+#[derive(Debug, Clone, Default)]
+pub struct Query {
+    /// Always plain text, never syntax. Only double quotes and backticks mean something: an exact phrase.
+    pub text: String,
+    pub filter: Filter,
+    pub limit: usize,
+    /// Leaves out hits whose plain cosine distance is greater.
+    pub max_distance: Option<f32>,
+    /// The wing that the asker is working in. Its hits are preferred, and no others are hidden.
+    pub project: Option<String>,
+    pub rerank: bool,
+    /// The moment that "yesterday" counts from. `None` is the present.
+    pub now: Option<Timestamp>,
+}
+
+impl Query {
+    pub fn new(text: impl Into<String>, limit: usize) -> Self {
+        Self { text: text.into(), limit, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Answer {
+    pub hits: Vec<Hit>,
+    /// How many passages were scored.
+    pub candidates: usize,
+    /// Even the best hit is probably not about what was asked.
+    pub is_weak: bool,
+    /// What `is_weak` is judged from: about 0 for no match and 1 for a sure one.
+    pub confidence: f32,
+    /// Words of the query that occur nowhere in the palace.
+    pub unknown_words: Vec<String>,
+    /// Words that were taken for typos, each with what it was read as.
+    pub corrections: Vec<(String, String)>,
+    /// The times that the query names, each with its words.
+    pub periods: Vec<(String, Period)>,
+    /// The index is so far behind that some recent text was not searched.
+    pub is_partial: bool,
+    /// Why meaning was not used.
+    pub words_only: Option<String>,
+    /// Drawers that can so far be found only by their words.
+    pub waiting_for_vectors: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Hit {
+    pub drawer: Drawer,
+    /// The bytes of its text that matched best.
+    pub passage: Range<usize>,
+    /// The reply to this prompt, or the prompt of this reply, if the two together are short.
+    pub partner: Option<Drawer>,
+    pub score: f32,
+    pub stages: Scores,
+    /// Plain cosine. `None` if the query or the passage has no vector.
+    pub similarity: Option<f32>,
+    pub bm25: f32,
+    /// It holds an exact string of the query.
+    pub is_exact: bool,
+    /// The id of a later hit that says something different of the same subject.
+    pub earlier_than: Option<String>,
+    /// Other drawers with the same text.
+    pub repeats: Vec<Drawer>,
+    pub(crate) row: RowId,
+}
+
+impl Hit {
+    pub fn text(&self) -> &str {
+        &self.drawer.text[self.passage.clone()]
+    }
+
+    /// The hit and its partner, in the order in which they were said.
+    pub fn turns(&self) -> Vec<(&Drawer, &str)> {
+        let mut turns = vec![(&self.drawer, self.text())];
+        turns.extend(self.partner.iter().map(|partner| (partner, partner.text.as_str())));
+        turns.sort_by_key(|(drawer, _)| drawer.position);
+        turns
+    }
+}
+
+/// The parts of a score, in the order in which they are applied.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Words,
+    Meaning,
+    Context,
+    Date,
+    Author,
+    Project,
+    Rerank,
+    Neighbour,
+    Exact,
+    Stale,
+    Variety,
+    Change,
+}
+
+impl Stage {
+    const ALL: [(Self, &'static str); 12] = [
+        (Self::Words, "words"),
+        (Self::Meaning, "meaning"),
+        (Self::Context, "context"),
+        (Self::Date, "date"),
+        (Self::Author, "author"),
+        (Self::Project, "project"),
+        (Self::Rerank, "rerank"),
+        (Self::Neighbour, "neighbour"),
+        (Self::Exact, "exact"),
+        (Self::Stale, "stale"),
+        (Self::Variety, "variety"),
+        (Self::Change, "change"),
+    ];
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Scores([f32; Stage::ALL.len()]);
+
+impl Scores {
+    pub fn total(&self) -> f32 {
+        self.0.iter().sum()
+    }
+
+    /// The stages that added or took away something, by name.
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, f32)> {
+        Stage::ALL.into_iter().map(|(stage, name)| (name, self[stage])).filter(|(_, score)| *score != 0.0)
+    }
+}
+
+impl std::ops::Index<Stage> for Scores {
+    type Output = f32;
+
+    fn index(&self, stage: Stage) -> &f32 {
+        &self.0[stage as usize]
+    }
+}
+
+impl std::ops::IndexMut<Stage> for Scores {
+    fn index_mut(&mut self, stage: Stage) -> &mut f32 {
+        &mut self.0[stage as usize]
+    }
+}
+
+#[derive(Debug, Clone)]
+struct Candidate {
+    id: RowId,
+    row: Row,
+    bm25: f32,
+    /// Centred, unlike the similarity that clients see.
+    cosine: Option<f32>,
+    /// The BM25 of the passages around it.
+    context: f32,
+    /// The share of the query's exact strings that it holds.
+    exact: f32,
+    scores: Scores,
+}
+
+/// One question being answered.
+struct Search<'a> {
+    query: &'a Query,
+    view: &'a View,
+    store: &'a Snapshot<'a>,
+    admitted: Admitted,
+    terms: Terms,
+    dates: Dates,
+    meaning: Option<Meaning>,
+}
+
+impl Palace {
+    pub fn search(&self, query: &Query) -> Result<Answer> {
+        if query.text.chars().nth(LONGEST_QUERY).is_some() {
+            return Err(Error::invalid(format!(
+                "the query is longer than {LONGEST_QUERY} characters. Ask in fewer words"
+            )));
+        }
+        let (view, store) = self.index.view(&self.store)?;
+        let now = query.now.unwrap_or_else(Timestamp::now).to_zoned_datetime(self.settings.zone.clone());
+        let dates = Dates::find(&query.text, &now);
+        let mut answer = Answer {
+            periods: dates.described(&query.text),
+            is_partial: view.is_partial,
+            waiting_for_vectors: view.model.waiting,
+            ..Answer::default()
+        };
+        if query.text.trim().is_empty() || view.live_count() == 0 {
+            return Ok(Answer { is_weak: true, ..answer });
+        }
+
+        let embedder = self.embedders.load(&view.model.name);
+        let (terms, meaning) = understand(&query.text, &dates, &view, embedder.as_deref(), &mut answer)?;
+        let admitted = view.admit(&query.filter, &store)?;
+        let search = Search { query, view: &view, store: &store, admitted, terms, dates, meaning };
+
+        let mut candidates = search.candidates()?;
+        search.score(&mut candidates)?;
+        if query.rerank {
+            search.rerank(&mut candidates, &*self.embedders.load(encoder::RERANKER.name)?)?;
+        }
+        search.settle(&mut candidates)?;
+        answer.candidates = candidates.len();
+        answer.hits = search.hits(&candidates)?;
+        answer.confidence = search.confidence(&candidates, &answer.hits);
+        answer.is_weak = answer.confidence < stages::WEAK_BELOW;
+        Ok(answer)
+    }
+
+    /// The drawers nearest to `text` by plain cosine, nearest first. Without a model, only the same text is near.
+    pub fn nearest(&self, text: &str, most: usize) -> Result<Vec<(Drawer, f32)>> {
+        let (view, store) = self.index.view(&self.store)?;
+        meaning::nearest(text, most, &view, &store, self.embedders.load(&view.model.name).ok().as_deref())
+    }
+}
+
+/// Reads the query as terms and as a vector, putting typos right on the way.
+fn understand(
+    text: &str,
+    dates: &Dates,
+    view: &View,
+    embedder: Result<&Embedder, &Error>,
+    answer: &mut Answer,
+) -> Result<(Terms, Option<Meaning>)> {
+    let mut embed = |text: &str| match embedder.map(|embedder| embedder.embed_query(text)) {
+        Ok(Ok(tokens)) => Some(tokens),
+        Ok(Err(error)) => answer.words_only.replace(error.to_string()).and(None),
+        Err(error) => answer.words_only.replace(error.to_string()).and(None),
+    };
+    let (mut terms, mut tokens) = (Terms::find(text, dates, view)?, embed(text));
+    let typos = typos::find(text, &terms, tokens.as_deref(), view)?;
+    if !typos.is_empty() {
+        let (corrected, dates) = typos::apply(text, &typos, dates);
+        (terms, tokens) = (Terms::find(&corrected, &dates, view)?, tokens.and_then(|_| embed(&corrected)));
+    }
+    answer.corrections = typos.into_iter().map(|typo| (text[typo.span].to_owned(), typo.meant)).collect();
+    answer.unknown_words = terms.unknown_words();
+    let meaning =
+        tokens.zip(embedder.ok()).and_then(|(tokens, embedder)| Meaning::new(&tokens, &terms, view, embedder));
+    Ok((terms, meaning))
+}
+
+/// Where the query's words occur in `text`, in order and without overlap, for highlighting.
+pub fn matches(query: &str, text: &str) -> Vec<Range<usize>> {
+    let mut wanted = rustc_hash::FxHashSet::default();
+    crate::words::analyse(query, |word| {
+        if !crate::words::is_stop_word(word.term) && word.grain != crate::words::Grain::Character {
+            wanted.insert(word.term.to_owned());
+        }
+    });
+    let mut spans = Vec::new();
+    crate::words::analyse(text, |word| spans.extend(wanted.contains(word.term).then_some(word.span)));
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+        touches
+    });
+    spans
+}

@@ -1,0 +1,117 @@
+//! The words of a query, their postings, and BM25.
+
+use std::ops::Range;
+
+use super::dates::Dates;
+use super::literal;
+use crate::error::Result;
+use crate::index::{Posting, RowId, View};
+use crate::words::{self, Grain};
+
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
+/// Words that name a time mostly speak through the date stage.
+const DATE_WORD_WEIGHT: f32 = 0.3;
+/// A whole identifier repeats its pieces, and a single ideograph its pairs.
+const EXTRA_GRAIN_WEIGHT: f32 = 0.5;
+/// The rarest are kept.
+const MOST_TERMS: usize = 64;
+/// The share of passages that a stop word is taken to be in, which saves reading its postings.
+const STOP_WORD_SHARE: f32 = 0.3;
+
+pub(super) struct Term {
+    pub text: String,
+    /// Where it is in the query, each time.
+    pub spans: Vec<Range<usize>>,
+    pub grain: Grain,
+    pub is_date: bool,
+    pub idf: f32,
+    /// Its idf, less if it counts for less.
+    pub weight: f32,
+    pub postings: Vec<Posting>,
+}
+
+impl Term {
+    pub fn count_in(&self, row: RowId) -> f32 {
+        self.postings.binary_search_by_key(&row, |posting| posting.row).map_or(0.0, |at| self.postings[at].count as f32)
+    }
+}
+
+pub(super) struct Terms {
+    /// The query, with its typos put right.
+    pub text: String,
+    pub list: Vec<Term>,
+    /// Nothing is asked but when.
+    pub is_only_dates: bool,
+    pub average_length: f32,
+    passages: f32,
+}
+
+impl Terms {
+    pub fn find(text: &str, dates: &Dates, view: &View) -> Result<Self> {
+        let mut list: Vec<Term> = Vec::new();
+        words::analyse(text, |word| match list.iter_mut().find(|term| term.text == word.term) {
+            Some(term) => term.spans.push(word.span),
+            None => list.push(Term {
+                text: word.term.to_owned(),
+                is_date: dates.covers(&word.span),
+                spans: vec![word.span],
+                grain: word.grain,
+                idf: 0.0,
+                weight: 0.0,
+                postings: Vec::new(),
+            }),
+        });
+        let has_subject = list.iter().any(|term| !term.is_date && !words::is_stop_word(&term.text));
+        let is_only_dates = !has_subject && !dates.is_empty();
+        // A query made of stop words alone means them.
+        list.retain(|term| !(has_subject || is_only_dates) || !words::is_stop_word(&term.text));
+
+        let (average_length, passages) = (view.average_length(), view.live_count() as f32);
+        for term in &mut list {
+            term.postings = literal::postings_of(&term.text, view)?;
+            term.idf = idf(passages, term.postings.len() as f32);
+            let grain = if term.grain == Grain::Piece { 1.0 } else { EXTRA_GRAIN_WEIGHT };
+            term.weight = term.idf * grain * if term.is_date { DATE_WORD_WEIGHT } else { 1.0 };
+        }
+        if list.len() > MOST_TERMS {
+            list.sort_by_key(|term| term.postings.len().wrapping_sub(1));
+            list.truncate(MOST_TERMS);
+        }
+        Ok(Self { text: text.to_owned(), list, is_only_dates, average_length, passages })
+    }
+
+    /// How much a token at `span` of the query should count in the query's vector.
+    pub fn salience(&self, span: &Range<usize>) -> f32 {
+        let overlaps = |own: &Range<usize>| own.start < span.end && span.start < own.end;
+        let pieces = self.list.iter().filter(|term| term.grain == Grain::Piece && term.spans.iter().any(overlaps));
+        let weights = pieces.map(|term| term.weight);
+        weights.reduce(f32::max).unwrap_or_else(|| idf(self.passages, STOP_WORD_SHARE * self.passages))
+    }
+
+    /// The subject's words that no passage has.
+    pub fn unknown(&self) -> impl Iterator<Item = &Term> {
+        self.list.iter().filter(|term| term.postings.is_empty() && term.grain == Grain::Piece && !term.is_date)
+    }
+
+    pub fn unknown_words(&self) -> Vec<String> {
+        self.unknown().map(|term| self.text[term.spans[0].clone()].to_owned()).collect()
+    }
+
+    /// BM25's saturating count, for a text `length` terms long where `usual` is the average.
+    #[inline]
+    pub fn saturate(count: f32, length: f32, usual: f32) -> f32 {
+        count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length / usual))
+    }
+
+    /// The share of the subject, by weight, whose words are in any of these rows.
+    pub fn coverage(&self, rows: &[RowId]) -> f32 {
+        let subject = self.list.iter().filter(|term| !term.is_date && term.grain == Grain::Piece);
+        let found = subject.clone().filter(|term| rows.iter().any(|&row| term.count_in(row) > 0.0));
+        found.map(|term| term.weight).sum::<f32>() / subject.map(|term| term.weight).sum::<f32>().max(f32::EPSILON)
+    }
+}
+
+fn idf(passages: f32, with_term: f32) -> f32 {
+    (1.0 + (passages - with_term + 0.5) / (with_term + 0.5)).ln()
+}

@@ -1,0 +1,144 @@
+//! Opening the database, waiting for other writers, and saying what SQLite's errors mean.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rusqlite::{ErrorCode, OpenFlags};
+
+use super::{FILE_NAME, format};
+use crate::disk;
+use crate::error::{During, Error, Result};
+use crate::locks::{Access, FileLock};
+
+pub(super) const OPEN_LOCK: &str = "open.lock";
+const WRITER_PATIENCE: Duration = Duration::from_secs(60);
+const LOG_LIMIT: u64 = 32 << 20;
+const RESTART_PATIENCE: Duration = Duration::from_millis(50);
+
+thread_local! {
+    /// How long this thread's current statement may wait for other processes.
+    static PATIENCE: Cell<Duration> = const { Cell::new(WRITER_PATIENCE) };
+}
+
+pub(super) struct Connection {
+    pub db: rusqlite::Connection,
+    /// Held shared for as long as `db`, which drops first, could write. Salvage needs it exclusively.
+    open_lock: Option<FileLock>,
+}
+
+impl Connection {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE_NAME);
+        let open_lock = if may_write(folder) {
+            let lock = FileLock::acquire(&folder.join(OPEN_LOCK), Access::Shared, WRITER_PATIENCE)?;
+            Some(lock.ok_or_else(|| Error::Busy("the palace is being repaired".into()))?)
+        } else {
+            None
+        };
+        // Only ever `stat` this file: closing any descriptor for it would drop the process's SQLite locks.
+        if path.metadata().during("read", &path)?.len() == 0 {
+            return Err(Error::Damaged(format!("{} is empty", path.display())));
+        }
+        let mut db = match open_lock {
+            Some(_) => open_file(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?,
+            None => open_read_only(&path)?,
+        };
+        db.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
+             PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216; PRAGMA wal_autocheckpoint = 2000;",
+        )?;
+        format::bring_up_to_date(&mut db)?;
+        Ok(Self { db, open_lock })
+    }
+
+    /// What a palace holds before anything is filed.
+    pub fn empty(model: &str) -> Result<Self> {
+        let mut db = rusqlite::Connection::open_in_memory()?;
+        format::initialise(&mut db, model)?;
+        Ok(Self { db, open_lock: None })
+    }
+
+    /// The others may not notice later writes.
+    pub fn is_reusable(&self) -> bool {
+        self.open_lock.is_some()
+    }
+}
+
+pub(super) fn may_write(folder: &Path) -> bool {
+    disk::is_writable(folder) && disk::is_writable(&folder.join(FILE_NAME))
+}
+
+pub(super) fn open_file(path: &Path, flags: OpenFlags) -> Result<rusqlite::Connection> {
+    let mut db = rusqlite::Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    db.set_prepared_statement_cache_capacity(96);
+    // SQLite's own handler backs off for so long that a busy writer starves the rest.
+    let mut began = Instant::now();
+    db.busy_handler(Some(move |tries| {
+        if tries == 0 {
+            began = Instant::now();
+        }
+        std::thread::sleep(Duration::from_millis(1));
+        began.elapsed() < PATIENCE.get()
+    }))?;
+    Ok(db)
+}
+
+/// Without a log beside it, a WAL database in a read-only folder opens only as `immutable`.
+fn open_read_only(path: &Path) -> Result<rusqlite::Connection> {
+    if log_path(path).metadata().is_ok_and(|log| log.len() > 0) {
+        return open_file(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+    }
+    let escaped: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    let uri = format!("file:{escaped}?immutable=1");
+    open_file(uri.as_ref(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
+}
+
+pub(super) fn log_path(database: &Path) -> PathBuf {
+    beside(database, "-wal")
+}
+
+pub(super) fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut name = database.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Readers that always overlap keep the log from ever restarting by itself, so past a size we wait for them, briefly.
+pub(super) fn keep_log_short(db: &rusqlite::Connection, database: &Path) {
+    if log_path(database).metadata().is_ok_and(|log| log.len() > LOG_LIMIT) {
+        PATIENCE.set(RESTART_PATIENCE);
+        if let Err(error) = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
+            tracing::debug!("cannot restart the write-ahead log: {error}");
+        }
+        PATIENCE.set(WRITER_PATIENCE);
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+        use rusqlite::ffi::{SQLITE_IOERR_FSYNC, SQLITE_IOERR_SHMSIZE, SQLITE_IOERR_TRUNCATE, SQLITE_IOERR_WRITE};
+
+        let cause = error.to_string();
+        match &error {
+            FromSqlConversionFailure(_, _, why) => return Self::Damaged(why.to_string()),
+            IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..) => return Self::Damaged(cause),
+            _ => {}
+        }
+        let Some(failure) = error.sqlite_error() else { return Self::Database(cause) };
+        match (failure.code, failure.extended_code.get()) {
+            (ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase, _) => Self::Damaged(cause),
+            (ErrorCode::DiskFull, _) => Self::NoSpace("the disk is full".into()),
+            (_, SQLITE_IOERR_WRITE | SQLITE_IOERR_FSYNC | SQLITE_IOERR_TRUNCATE | SQLITE_IOERR_SHMSIZE) => {
+                Self::NoSpace("an I/O error, usually because the disk is full or a size limit was reached".into())
+            }
+            (ErrorCode::ReadOnly | ErrorCode::PermissionDenied, _) => Self::ReadOnly(cause),
+            (ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked, _) => {
+                Self::Busy(format!("another process kept the palace busy for {} s", WRITER_PATIENCE.as_secs()))
+            }
+            (ErrorCode::CannotOpen, _) => Self::Database(format!("{cause}. Check the palace folder's permissions")),
+            _ => Self::Database(cause),
+        }
+    }
+}

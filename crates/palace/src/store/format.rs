@@ -1,0 +1,117 @@
+//! Making a new database, and migrating an old one.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags, TransactionBehavior};
+
+use super::{FILE_NAME, connection};
+use crate::error::{During, Error, Result};
+use crate::locks::{Access, FileLock};
+use crate::{disk, failpoint, ids};
+
+/// Step `n` turns format `n` into format `n + 1`. A released step is never edited, only followed by new ones.
+const STEPS: &[&str] = &[include_str!("format_1.sql")];
+/// "MPal", so that `file` and we can tell a palace from any other SQLite database.
+const APPLICATION_ID: u32 = 0x4d50_616c;
+
+/// Builds the database under another name and links it in, so that an empty file at the real name is always damage.
+pub(super) fn create(folder: &Path, model: &str) -> Result<()> {
+    disk::create_private_folder(folder)?;
+    let (path, draft) = (folder.join(FILE_NAME), folder.join("palace.new"));
+    let lock = FileLock::acquire(&folder.join("create.lock"), Access::Exclusive, Duration::from_secs(60))?;
+    let _lock = lock.ok_or_else(|| Error::Busy("another process is still making the palace".into()))?;
+    if path.exists() {
+        return Ok(());
+    }
+    build(&draft, model)?.close().map_err(|(_, error)| error)?;
+    failpoint::step("store.before_link")?;
+    // A log left by a database that somebody deleted would be replayed into ours.
+    remove_with_companions(&path)?;
+    fs::rename(&draft, &path).during("create", &path)?;
+    disk::sync_folder(folder)
+}
+
+/// A new, empty palace at `path`, in place of any draft that a killed process left there.
+pub(super) fn build(path: &Path, model: &str) -> Result<Connection> {
+    remove_with_companions(path)?;
+    disk::private(File::options().write(true).create_new(true)).open(path).during("create", path)?;
+    let mut db = connection::open_file(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    db.execute_batch("PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL")?;
+    initialise(&mut db, model)?;
+    Ok(db)
+}
+
+pub(super) fn remove_with_companions(database: &Path) -> Result<()> {
+    for suffix in ["-wal", "-shm", "-journal", ""] {
+        let path = connection::beside(database, suffix);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(Error::io("remove", &path, error)),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn initialise(db: &mut Connection, model: &str) -> Result<()> {
+    db.pragma_update(None, "application_id", APPLICATION_ID)?;
+    migrate(db, STEPS)?;
+    let tx = db.transaction()?;
+    tx.execute("INSERT INTO models (no, name) VALUES (1, ?1)", [model])?;
+    tx.execute("INSERT INTO palace (one, replica, model) VALUES (1, ?1, 1)", [format!("rep_{}", ids::random_hex(32))])?;
+    tx.execute("INSERT INTO changes (number, tag, drawers) VALUES (0, random(), x'')", [])?;
+    Ok(tx.commit()?)
+}
+
+pub(super) fn bring_up_to_date(db: &mut Connection) -> Result<()> {
+    let application: u32 = db.pragma_query_value(None, "application_id", super::first)?;
+    if application != APPLICATION_ID || version(db)? == 0 {
+        return Err(Error::Damaged(format!("{FILE_NAME} does not have a palace's header")));
+    }
+    migrate(db, STEPS)
+}
+
+fn version(db: &Connection) -> Result<u32> {
+    Ok(db.pragma_query_value(None, "user_version", super::first)?)
+}
+
+/// Each step commits together with its number, so a kill leaves a whole format, and a rival finds its work done.
+fn migrate(db: &mut Connection, steps: &[&str]) -> Result<()> {
+    let known = steps.len() as u32;
+    loop {
+        let found = version(db)?;
+        if found > known {
+            return Err(Error::NewerFormat { found, known });
+        }
+        let Some(step) = steps.get(found as usize) else { return Ok(()) };
+        let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if version(&tx)? == found {
+            failpoint::step("migration.before_step")?;
+            tx.execute_batch(step)?;
+            tx.pragma_update(None, "user_version", found + 1)?;
+            failpoint::step("migration.before_commit")?;
+            tx.commit()?;
+            failpoint::step("migration.after_commit")?;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_that_fails_halfway_leaves_the_format_before_it() {
+        let mut db = Connection::open_in_memory().unwrap();
+        let first = "CREATE TABLE notes (text); INSERT INTO notes VALUES ('kept')";
+        assert!(migrate(&mut db, &[first, "DELETE FROM notes; INSERT INTO absent VALUES (1)"]).is_err());
+        assert_eq!(version(&db).unwrap(), 1);
+
+        migrate(&mut db, &[first, "ALTER TABLE notes ADD wing"]).unwrap();
+        assert_eq!(version(&db).unwrap(), 2);
+        assert_eq!(db.query_row("SELECT text FROM notes", [], crate::store::first::<String>).unwrap(), "kept");
+        assert!(matches!(migrate(&mut db, &[first]), Err(Error::NewerFormat { found: 2, known: 1 })));
+    }
+}

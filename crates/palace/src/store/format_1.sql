@@ -1,0 +1,191 @@
+-- Times are microseconds since 1970 in UTC. A `no` is local to this database; an `id` or `key` is the same everywhere.
+-- A `clock` is a hybrid clock reading that ends in the replica's id; it orders edits across machines.
+
+CREATE TABLE palace (
+    one INTEGER PRIMARY KEY CHECK (one = 1),
+    replica TEXT NOT NULL,
+    clock_millis INTEGER NOT NULL DEFAULT 0,
+    clock_count INTEGER NOT NULL DEFAULT 0,
+    last_change INTEGER NOT NULL DEFAULT 0,
+    model INTEGER,      -- whose vectors are searched
+    next_model INTEGER  -- whose vectors will be, once all exist
+);
+
+-- One row for up to 256 changed drawers. `number` counts drawers, so a difference is a length.
+CREATE TABLE changes (
+    number INTEGER PRIMARY KEY,
+    tag INTEGER NOT NULL,  -- random: numbers repeat after a restore, and tags do not
+    drawers BLOB NOT NULL  -- little-endian 64-bit drawer numbers
+);
+
+CREATE TABLE rooms (
+    no INTEGER PRIMARY KEY,
+    wing TEXT NOT NULL,
+    room TEXT NOT NULL,
+    drawers INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (wing, room)
+);
+
+CREATE TABLE projects (
+    no INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE,
+    wing TEXT NOT NULL
+);
+
+-- Where projects are on this machine.
+CREATE TABLE roots (
+    path TEXT PRIMARY KEY,
+    project INTEGER NOT NULL
+);
+
+-- What mining last saw of each file on this machine. Emptying it only makes the next mine read everything.
+CREATE TABLE files (
+    path TEXT PRIMARY KEY,
+    fingerprint TEXT NOT NULL,
+    recipe TEXT NOT NULL,  -- the readers' version and the options that shaped the result
+    bookmark TEXT,         -- how far an append-only file was read
+    skipped TEXT           -- why it gave nothing
+) WITHOUT ROWID;
+
+CREATE TABLE sources (
+    no INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,  -- document, conversation, or label: a name given with a note
+    path TEXT NOT NULL,
+    project INTEGER,
+    relative TEXT,
+    member TEXT,         -- the path inside an archive
+    digest TEXT,         -- of a document's text, to recognise it under another name
+    missing INTEGER NOT NULL DEFAULT 0,
+    room INTEGER,        -- where a conversation's new turns go
+    host TEXT,
+    title TEXT,
+    branch TEXT,
+    directory TEXT,
+    next_position INTEGER NOT NULL DEFAULT 0,
+    next_slot INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX sources_by_path ON sources (path);
+CREATE INDEX sources_by_place ON sources (project, relative) WHERE project IS NOT NULL;
+CREATE INDEX sources_by_digest ON sources (digest) WHERE digest IS NOT NULL;
+
+CREATE TABLE drawers (
+    no INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    handle INTEGER NOT NULL,  -- the number that its short id spells
+    kind INTEGER NOT NULL,
+    room INTEGER NOT NULL,
+    source INTEGER,
+    position INTEGER NOT NULL,
+    slot INTEGER NOT NULL,    -- how many threaded passages of its source come before it
+    place TEXT,
+    heading TEXT,
+    speaker TEXT,
+    said_at INTEGER NOT NULL,
+    filed_at INTEGER NOT NULL,
+    modified_at INTEGER,
+    added_by TEXT,
+    clock TEXT,               -- set when a person or agent wrote or edited it; mining then leaves it alone
+    replaced_by TEXT,
+    metadata TEXT,            -- a JSON object
+    cuts BLOB,                -- passages as little-endian 32-bit byte offsets, in pairs; NULL if it is one passage
+    checksum INTEGER NOT NULL,  -- CRC-32 of the text, since SQLite does not check its pages
+    text TEXT NOT NULL
+);
+CREATE INDEX drawers_by_handle ON drawers (handle);
+CREATE INDEX drawers_by_source ON drawers (source, position) WHERE source IS NOT NULL;
+CREATE INDEX drawers_by_room ON drawers (room, said_at);
+CREATE INDEX replaced_drawers ON drawers (replaced_by) WHERE replaced_by IS NOT NULL;
+CREATE INDEX diaries ON drawers (speaker, said_at) WHERE kind = 1;
+
+CREATE TRIGGER count_added AFTER INSERT ON drawers BEGIN
+    UPDATE rooms SET drawers = drawers + 1 WHERE no = new.room;
+END;
+CREATE TRIGGER count_removed AFTER DELETE ON drawers BEGIN
+    UPDATE rooms SET drawers = drawers - 1 WHERE no = old.room;
+END;
+CREATE TRIGGER count_moved AFTER UPDATE OF room ON drawers WHEN old.room <> new.room BEGIN
+    UPDATE rooms SET drawers = drawers - 1 WHERE no = old.room;
+    UPDATE rooms SET drawers = drawers + 1 WHERE no = new.room;
+END;
+
+-- Turns that a resumed or forked conversation shares with the one that filed them first.
+CREATE TABLE shared_turns (
+    drawer INTEGER NOT NULL,
+    source INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    PRIMARY KEY (drawer, source)
+);
+CREATE INDEX shared_turns_by_source ON shared_turns (source, position);
+
+-- Drawers that a person or agent deleted. Mining does not bring them back.
+CREATE TABLE tombstones (
+    id TEXT PRIMARY KEY,
+    clock TEXT NOT NULL
+);
+
+CREATE TABLE models (
+    no INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    vectors INTEGER NOT NULL DEFAULT 0,
+    waiting INTEGER NOT NULL DEFAULT 0,  -- its rows in `backlog`
+    sum BLOB NOT NULL DEFAULT x''        -- of its unit vectors, as little-endian 64-bit multiples of 2^-24
+);
+
+CREATE TABLE vectors (
+    no INTEGER PRIMARY KEY,
+    model INTEGER NOT NULL,
+    key BLOB NOT NULL,   -- the first 12 bytes of the SHA-256 of the embedded string
+    code BLOB NOT NULL,  -- int8, scaled so that the largest component is 127
+    UNIQUE (model, key)
+);
+
+CREATE TABLE passage_vectors (
+    drawer INTEGER NOT NULL,
+    model INTEGER NOT NULL,
+    passage INTEGER NOT NULL,
+    vector INTEGER NOT NULL,
+    PRIMARY KEY (drawer, model, passage)
+) WITHOUT ROWID;
+CREATE INDEX passages_by_vector ON passage_vectors (vector);
+
+-- Vectors that lost a passage and may have no other. They stay until the backlog, which may want them, is empty.
+CREATE TABLE loose_vectors (vector INTEGER PRIMARY KEY);
+
+CREATE TABLE backlog (
+    drawer INTEGER NOT NULL,
+    model INTEGER NOT NULL,
+    said_at INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    PRIMARY KEY (drawer, model)
+) WITHOUT ROWID;
+
+CREATE TRIGGER count_waiting AFTER INSERT ON backlog BEGIN
+    UPDATE models SET waiting = waiting + 1 WHERE no = new.model;
+END;
+CREATE TRIGGER count_served AFTER DELETE ON backlog BEGIN
+    UPDATE models SET waiting = waiting - 1 WHERE no = old.model;
+END;
+
+CREATE TABLE entities (
+    key TEXT PRIMARY KEY,
+    name TEXT NOT NULL  -- the first spelling seen
+);
+
+-- Times of validity are kept as written: a bare date as an end includes its day.
+CREATE TABLE facts (
+    id TEXT PRIMARY KEY,
+    subject TEXT NOT NULL,
+    predicate TEXT NOT NULL,
+    object TEXT NOT NULL,
+    valid_from TEXT,
+    valid_to TEXT,
+    confidence REAL NOT NULL DEFAULT 1.0,
+    source_closet TEXT,
+    source_file TEXT,
+    source_drawer TEXT,
+    filed_at INTEGER NOT NULL,
+    clock TEXT NOT NULL
+);
+CREATE INDEX facts_by_subject ON facts (subject, predicate, object);
+CREATE INDEX facts_by_object ON facts (object);

@@ -1,0 +1,217 @@
+//! A drawer as a row: reading one back, checked, and the few statements that write one.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use rusqlite::types::Type;
+use rusqlite::{Row, params};
+
+use super::{Transaction, first};
+use crate::drawer::{Drawer, DrawerNo, Kind, Place, Source};
+use crate::error::Result;
+use crate::ids;
+
+/// `SELECT` the columns that [`read_drawer`] expects, then `$rest`. The drawer is `d`, its room `r`, its source `s`.
+macro_rules! select_drawers {
+    ($rest:literal) => {
+        concat!(
+            "SELECT d.no, d.id, d.kind, d.room, r.wing, r.room, d.position, d.slot, d.place, d.heading, d.speaker,
+                    d.said_at, d.filed_at, d.modified_at, d.added_by, d.replaced_by, d.metadata, d.cuts, d.checksum,
+                    d.text, s.no, s.path, s.relative, s.host, s.title, s.branch, s.directory, s.missing
+             FROM drawers d LEFT JOIN rooms r ON r.no = d.room LEFT JOIN sources s ON s.no = d.source ",
+            $rest
+        )
+    };
+}
+pub(super) use select_drawers;
+
+pub(super) fn read_drawer(row: &Row<'_>) -> rusqlite::Result<Drawer> {
+    let id: String = row.get(1)?;
+    let damaged = |what: &str| {
+        rusqlite::Error::FromSqlConversionFailure(0, Type::Text, format!("drawer {id} has a wrong {what}").into())
+    };
+    let time = |micros: i64| Timestamp::from_microsecond(micros).map_err(|_| damaged("time"));
+    let text: String = row.get(19)?;
+    if checksum(&text) != row.get::<_, u32>(18)? {
+        return Err(damaged("checksum"));
+    }
+    let passages = unpack_cuts(row.get_ref(17)?.as_blob_or_null()?, &text).ok_or_else(|| damaged("passage"))?;
+    let metadata = row.get_ref(16)?.as_str_or_null()?.map(serde_json::from_str).transpose();
+    let source = match row.get(20)? {
+        Some(no) => Some(Source {
+            no,
+            path: row.get(21)?,
+            relative: row.get(22)?,
+            host: row.get(23)?,
+            title: row.get(24)?,
+            branch: row.get(25)?,
+            directory: row.get(26)?,
+            missing: row.get(27)?,
+        }),
+        None => None,
+    };
+    let filed_at = time(row.get(12)?)?;
+    Ok(Drawer {
+        no: row.get(0)?,
+        kind: *Kind::ALL.get(usize::from(row.get::<_, u8>(2)?)).ok_or_else(|| damaged("kind"))?,
+        room_no: row.get(3)?,
+        wing: row.get(4)?,
+        room: row.get(5)?,
+        position: row.get(6)?,
+        slot: row.get(7)?,
+        place: row.get_ref(8)?.as_str_or_null()?.and_then(parse_place).unwrap_or(Place::Unknown),
+        heading: row.get(9)?,
+        speaker: row.get(10)?,
+        said_at: time(row.get(11)?)?,
+        filed_at,
+        modified_at: row.get::<_, Option<i64>>(13)?.map_or(Ok(filed_at), time)?,
+        added_by: row.get(14)?,
+        replaced_by: row.get(15)?,
+        metadata: metadata.map_err(|_| damaged("metadata"))?.unwrap_or_default(),
+        source,
+        passages,
+        text,
+        id,
+    })
+}
+
+pub(super) fn checksum(text: &str) -> u32 {
+    crc32fast::hash(text.as_bytes())
+}
+
+fn pack_cuts(passages: &[Range<usize>], text: &str) -> Option<Vec<u8>> {
+    let is_whole = matches!(passages, [only] if *only == (0..text.len()));
+    let offsets = passages.iter().flat_map(|range| [range.start as u32, range.end as u32]);
+    (!is_whole).then(|| offsets.flat_map(u32::to_le_bytes).collect())
+}
+
+fn unpack_cuts(cuts: Option<&[u8]>, text: &str) -> Option<Vec<Range<usize>>> {
+    let Some(cuts) = cuts else { return Some(std::iter::once(0..text.len()).collect()) };
+    let offset = |bytes: [u8; 4]| u32::from_le_bytes(bytes) as usize;
+    let pairs = cuts.as_chunks::<4>().0.as_chunks::<2>().0;
+    pairs
+        .iter()
+        .map(|&[start, end]| Some(offset(start)..offset(end)).filter(|r| text.get(r.clone()).is_some()))
+        .collect()
+}
+
+pub(super) fn place_text(place: &Place) -> Option<String> {
+    match place {
+        Place::Lines { first, last } => Some(format!("lines {first}-{last}")),
+        Place::Page(number) => Some(format!("page {number}")),
+        Place::Slide(number) => Some(format!("slide {number}")),
+        Place::Sheet(name) => Some(format!("sheet {name}")),
+        Place::Cell(number) => Some(format!("cell {number}")),
+        Place::Chapter(number) => Some(format!("chapter {number}")),
+        Place::Unknown => None,
+    }
+}
+
+fn parse_place(text: &str) -> Option<Place> {
+    let (unit, value) = text.split_once(' ')?;
+    match unit {
+        "lines" => {
+            let (first, last) = value.split_once('-')?;
+            Some(Place::Lines { first: first.parse().ok()?, last: last.parse().ok()? })
+        }
+        "page" => value.parse().ok().map(Place::Page),
+        "slide" => value.parse().ok().map(Place::Slide),
+        "sheet" => Some(Place::Sheet(value.to_owned())),
+        "cell" => value.parse().ok().map(Place::Cell),
+        "chapter" => value.parse().ok().map(Place::Chapter),
+        _ => None,
+    }
+}
+
+pub(super) struct NewRow<'a> {
+    pub id: &'a str,
+    pub kind: Kind,
+    pub room: i64,
+    pub source: Option<i64>,
+    pub position: u32,
+    pub slot: u32,
+    pub place: Option<String>,
+    pub heading: Option<&'a str>,
+    pub speaker: Option<&'a str>,
+    pub said_at: i64,
+    pub added_by: Option<&'a str>,
+    pub clock: Option<String>,
+    pub metadata: Option<String>,
+    pub text: &'a str,
+    pub passages: &'a [Range<usize>],
+}
+
+/// Every change to a drawer's text goes through these, which keep the change log and the backlog in step.
+impl Transaction<'_> {
+    pub(super) fn insert_drawer(&mut self, new: &NewRow<'_>) -> Result<DrawerNo> {
+        let no = self.insert(
+            "INSERT INTO drawers (id, handle, kind, room, source, position, slot, place, heading, speaker, said_at,
+                                  filed_at, added_by, clock, metadata, cuts, checksum, text)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)",
+            params![
+                new.id,
+                ids::handle(new.id),
+                new.kind as u8,
+                new.room,
+                new.source,
+                new.position,
+                new.slot,
+                new.place,
+                new.heading,
+                new.speaker,
+                new.said_at,
+                self.now,
+                new.added_by,
+                new.clock,
+                new.metadata,
+                pack_cuts(new.passages, new.text),
+                checksum(new.text),
+                new.text
+            ],
+        )?;
+        if !new.kind.is_tool() {
+            self.await_vectors(no, new.said_at, new.text.len())?;
+        }
+        self.changed.insert(no);
+        Ok(no)
+    }
+
+    pub(super) fn rewrite_drawer(&mut self, old: &Drawer, text: &str, passages: &[Range<usize>]) -> Result<()> {
+        self.run(
+            "UPDATE drawers SET text = ?2, checksum = ?3, cuts = ?4, modified_at = ?5 WHERE no = ?1",
+            params![old.no, text, checksum(text), pack_cuts(passages, text), self.now],
+        )?;
+        self.release_vectors(old.no)?;
+        if !old.kind.is_tool() {
+            self.await_vectors(old.no, old.said_at.as_microsecond(), text.len())?;
+        }
+        self.changed.insert(old.no);
+        Ok(())
+    }
+
+    pub(super) fn remove_drawer(&mut self, no: DrawerNo) -> Result<()> {
+        self.release_vectors(no)?;
+        self.run("DELETE FROM shared_turns WHERE drawer = ?1", [no])?;
+        self.run("DELETE FROM drawers WHERE no = ?1", [no])?;
+        self.changed.insert(no);
+        Ok(())
+    }
+
+    /// For a change to a source that the index keeps a copy of.
+    pub(super) fn touch_source(&mut self, source: i64) -> Result<()> {
+        let drawers: Vec<DrawerNo> = self.all("SELECT no FROM drawers WHERE source = ?1", [source], first)?;
+        self.changed.extend(drawers);
+        Ok(())
+    }
+
+    pub(super) fn room_no(&self, wing: &str, room: &str) -> Result<i64> {
+        match self.one("SELECT no FROM rooms WHERE wing = ?1 AND room = ?2", [wing, room], first)? {
+            Some(no) => Ok(no),
+            None => self.insert("INSERT INTO rooms (wing, room) VALUES (?1, ?2)", [wing, room]),
+        }
+    }
+
+    pub(super) fn is_buried(&self, id: &str) -> Result<bool> {
+        Ok(self.one("SELECT 1 FROM tombstones WHERE id = ?1", [id], first::<i64>)?.is_some())
+    }
+}

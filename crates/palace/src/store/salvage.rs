@@ -1,0 +1,222 @@
+//! Building a new database from what is readable in a damaged one.
+//!
+//! The damaged file is only ever copied and renamed. SQLite is asked first for each table; then the raw pages are
+//! searched for the drawers that it could not reach, which their checksums tell from noise.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::types::Value;
+use rusqlite::{Connection, OpenFlags, params, params_from_iter};
+
+use super::connection::{self, OPEN_LOCK, beside};
+use super::pages::Pages;
+use super::rows::{checksum, read_drawer, select_drawers};
+use super::{Store, first, format, vectors};
+use crate::embed::Code;
+use crate::error::{During, Error, Result};
+use crate::locks::{Access, FileLock};
+use crate::{disk, failpoint};
+
+/// Everything else is copied. Without `files`, the next mine reads every file again and so restores what was lost.
+const REMADE: &[&str] = &["palace", "changes", "files", "passage_vectors", "loose_vectors", "backlog"];
+/// Longer than an idle server keeps the database open.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Salvaged {
+    /// Where the damaged database now is.
+    pub kept_as: PathBuf,
+    pub drawers: u64,
+    /// `None` if the count itself was lost.
+    pub drawers_lost: Option<u64>,
+    /// The ids of lost drawers, as far as they could be read.
+    pub lost_ids: Vec<String>,
+    /// Tables that could not be read to their end.
+    pub incomplete: Vec<String>,
+}
+
+impl Store {
+    pub fn salvage(&self) -> Result<Salvaged> {
+        self.close_if_idle_for(Duration::ZERO);
+        let _alone =
+            FileLock::acquire(&self.folder.join(OPEN_LOCK), Access::Exclusive, PATIENCE)?.ok_or_else(|| {
+                Error::Busy("another process has the damaged database open, and must be stopped first".into())
+            })?;
+        let (live, copy, draft) = (self.path(), self.folder.join("salvage.copy"), self.folder.join("salvage.new"));
+        format::remove_with_companions(&copy)?;
+        for suffix in ["", "-wal"].into_iter().filter(|suffix| beside(&live, suffix).exists()) {
+            fs::copy(beside(&live, suffix), beside(&copy, suffix)).during("copy", &live)?;
+        }
+        let kept_as =
+            self.folder.join(format!("palace.damaged-{}.sqlite3", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%3f")));
+        let salvaged = rebuild(&copy, &draft, &self.first_model, kept_as);
+        format::remove_with_companions(&copy)?;
+        let salvaged = salvaged?;
+
+        failpoint::step("salvage.before_swap")?;
+        // The old file gets its new name before it loses the old one, so a kill never leaves no palace at all.
+        for suffix in ["", "-wal"].into_iter().filter(|suffix| beside(&live, suffix).exists()) {
+            let (from, to) = (beside(&live, suffix), beside(&salvaged.kept_as, suffix));
+            fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)).during("keep", &from)?;
+        }
+        disk::sync_folder(&self.folder)?;
+        // The old log must not meet the new file. Until the rename, a rerun finds the draft's work to do again.
+        for suffix in ["-wal", "-shm"].into_iter().filter(|suffix| beside(&live, suffix).exists()) {
+            fs::remove_file(beside(&live, suffix)).during("remove", &beside(&live, suffix))?;
+        }
+        fs::rename(&draft, &live).during("replace", &live)?;
+        disk::sync_folder(&self.folder)?;
+        Ok(salvaged)
+    }
+}
+
+fn rebuild(damaged: &Path, draft: &Path, default_model: &str, kept_as: PathBuf) -> Result<Salvaged> {
+    let old = connection::open_file(damaged, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    // The first lets SQLite read a file shorter than its header says; the second puts the log's pages in the file.
+    for pragma in ["PRAGMA writable_schema = ON", "PRAGMA wal_checkpoint(TRUNCATE)"] {
+        old.execute_batch(pragma).unwrap_or_else(|error| tracing::debug!("{pragma}: {error}"));
+    }
+    let expected: Option<i64> = old.query_row("SELECT sum(drawers) FROM rooms", [], first).ok().flatten();
+    let model: Option<(i64, String)> = old
+        .query_row("SELECT no, name FROM models, palace WHERE no = model", [], |row| Ok((row.get(0)?, row.get(1)?)))
+        .ok();
+    let mut lost_ids = Vec::new();
+    let _ = each_row(&old, "SELECT id FROM drawers ORDER BY id", [], |row| lost_ids.extend(row.get::<_, String>(0)));
+
+    let mut new = format::build(draft, default_model)?;
+    let tx = new.transaction()?;
+    let mut tables: Vec<String> = Vec::new();
+    each_row(&tx, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'", [], |row| {
+        tables.extend(row.get::<_, String>(0));
+    })?;
+    let mut incomplete = Vec::new();
+    for table in tables.into_iter().filter(|table| !REMADE.contains(&table.as_str()) && table != "models") {
+        if !copy_table(&old, &tx, &table)? {
+            incomplete.push(table);
+        }
+    }
+    drop(old);
+    copy_unreachable_drawers(damaged, &tx)?;
+    restore_invariants(&tx, model)?;
+    let drawers: i64 = tx.query_row("SELECT count(*) FROM drawers", [], first)?;
+    lost_ids.retain(|id| tx.query_row("SELECT 1 FROM drawers WHERE id = ?1", [id], first::<i64>).is_err());
+    tx.commit()?;
+    new.close().map_err(|(_, error)| error)?;
+    let drawers_lost = expected.map(|expected| (expected - drawers).max(0) as u64);
+    Ok(Salvaged { kept_as, drawers: drawers as u64, drawers_lost, lost_ids, incomplete })
+}
+
+fn each_row(
+    db: &Connection,
+    sql: &str,
+    params: impl rusqlite::Params,
+    mut each: impl FnMut(&rusqlite::Row<'_>),
+) -> rusqlite::Result<()> {
+    let mut statement = db.prepare(sql)?;
+    let mut rows = statement.query(params)?;
+    while let Some(row) = rows.next()? {
+        each(row);
+    }
+    Ok(())
+}
+
+/// Copies what SQLite can read, stepping over what it cannot. Returns whether that was everything.
+fn copy_table(old: &Connection, new: &Connection, table: &str) -> Result<bool> {
+    let columns = new.prepare(&format!("SELECT * FROM {table}"))?.column_count();
+    let mut insert =
+        new.prepare(&format!("INSERT OR IGNORE INTO {table} VALUES ({})", vec!["?"; columns].join(", ")))?;
+    if old.prepare(&format!("SELECT rowid FROM {table}")).is_err()
+        && old.prepare(&format!("SELECT * FROM {table}")).is_err()
+    {
+        return Ok(false);
+    }
+    let (mut from, mut failures, mut is_whole, mut written) = (i64::MIN, 0u32, true, Ok(0));
+    loop {
+        let read =
+            each_row(old, &format!("SELECT *, rowid FROM {table} WHERE rowid >= ?1 ORDER BY rowid"), [from], |row| {
+                let values: rusqlite::Result<Vec<Value>> = (0..columns).map(|column| row.get(column)).collect();
+                if let Some(rowid) = row.get::<_, i64>(columns).ok().filter(|rowid| *rowid >= from) {
+                    (from, failures) = (rowid.saturating_add(1), 0);
+                }
+                match values.map(|values| insert.execute(params_from_iter(values))) {
+                    Ok(Ok(_)) => {}
+                    Ok(Err(error)) if error.sqlite_error_code() != Some(rusqlite::ErrorCode::TypeMismatch) => {
+                        written = Err(error)
+                    }
+                    _ => is_whole = false,
+                }
+            });
+        written = Ok(written?);
+        if read.is_ok() {
+            return Ok(is_whole);
+        }
+        // One row at a time for as many as a page can hold, then in ever longer strides.
+        (is_whole, failures) = (false, failures + 1);
+        match 1i64.checked_shl(failures.saturating_sub(1000) / 4).filter(|stride| *stride < 1 << 40) {
+            Some(stride) => from = from.max(0).saturating_add(stride),
+            None => return Ok(false),
+        }
+    }
+}
+
+fn copy_unreachable_drawers(damaged: &Path, new: &Connection) -> Result<()> {
+    let columns = new.prepare("SELECT * FROM drawers")?.column_count();
+    let mut insert =
+        new.prepare(&format!("INSERT OR IGNORE INTO drawers VALUES ({})", vec!["?"; columns].join(", ")))?;
+    let mut pages = File::open(damaged).and_then(Pages::new).during("read", damaged)?;
+    for number in pages.numbers() {
+        for (rowid, mut values) in pages.rows(number).into_iter().filter(|(_, values)| values.len() == columns) {
+            if matches!(&values[..], [.., Value::Integer(recorded), Value::Text(text)] if i64::from(checksum(text)) == *recorded)
+            {
+                values[0] = Value::Integer(rowid);
+                insert.execute(params_from_iter(values))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Drops what is unsound, gives orphans a home, and recomputes every kept count.
+fn restore_invariants(db: &Connection, model: Option<(i64, String)>) -> Result<()> {
+    db.execute_batch(
+        "INSERT OR IGNORE INTO rooms (no, wing, room)
+             SELECT DISTINCT room, 'recovered', 'room_' || room FROM drawers
+             WHERE typeof(room) = 'integer' AND room NOT IN (SELECT no FROM rooms);
+         UPDATE drawers SET source = NULL WHERE source NOT IN (SELECT no FROM sources);
+         DELETE FROM roots WHERE project NOT IN (SELECT no FROM projects);
+         DELETE FROM sources WHERE kind = 'conversation' AND room NOT IN (SELECT no FROM rooms)
+             AND no NOT IN (SELECT source FROM drawers WHERE source IS NOT NULL);",
+    )?;
+    let mut unsound: Vec<i64> = Vec::new();
+    each_row(db, select_drawers!(""), [], |row| {
+        unsound.extend(row.get::<_, i64>(0).ok().filter(|_| read_drawer(row).is_err()))
+    })?;
+    for no in unsound {
+        db.execute("DELETE FROM drawers WHERE no = ?1", [no])?;
+    }
+    db.execute_batch(
+        "UPDATE rooms SET drawers = (SELECT count(*) FROM drawers WHERE room = rooms.no);
+         DELETE FROM shared_turns WHERE drawer NOT IN (SELECT no FROM drawers);",
+    )?;
+
+    // Vectors are found again by their text, so every drawer simply waits for them once more.
+    let (old_no, name) = model.map_or((-1, None), |(no, name)| (no, Some(name)));
+    db.execute("DELETE FROM vectors WHERE model IS NOT ?1", [old_no])?;
+    db.execute_batch("UPDATE vectors SET model = 1; INSERT INTO loose_vectors SELECT no FROM vectors")?;
+    let (mut sum, mut count, mut odd) = (Vec::new(), 0, Vec::new());
+    each_row(db, "SELECT no, code FROM vectors", [], |row| match row.get(1).map(Code) {
+        Ok(code) if vectors::add_code(&mut sum, &code, 1) => count += 1,
+        _ => odd.extend(row.get::<_, i64>(0)),
+    })?;
+    for no in odd {
+        db.execute("DELETE FROM vectors WHERE no = ?1", [no])?;
+    }
+    db.execute(
+        "UPDATE models SET name = coalesce(?1, name), vectors = ?2, sum = ?3",
+        params![name, count, vectors::pack_sum(&sum)],
+    )?;
+    db.execute(vectors::AWAIT_ALL, [1])?;
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! Making the ways to write one word equal: case, width, accents, letter forms and endings.
+
+use std::borrow::Cow;
+
+use frostem::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+
+use super::is_stop_word;
+
+/// Appends `word` without its case, width, accents or vowel points.
+pub(crate) fn fold(word: &str, out: &mut String) {
+    if word.is_ascii() {
+        let start = out.len();
+        out.push_str(word);
+        return out[start..].make_ascii_lowercase();
+    }
+    for c in word.nfkd().flat_map(char::to_lowercase) {
+        match c {
+            // A Cyrillic short i is a letter of its own, which the stemmer needs.
+            '\u{306}' if out.ends_with('и') => out.replace_range(out.len() - 'и'.len_utf8().., "й"),
+            // Marks that writers leave out at will. Those of Indic scripts are vowels, and stay.
+            '\u{300}'..='\u{36f}'
+            | '\u{591}'..='\u{5c7}'
+            | '\u{64b}'..='\u{65f}'
+            | '\u{670}'
+            | '\u{6d6}'..='\u{6ed}' => {}
+            '\u{ad}' | '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}' | 'ـ' => {}
+            'ß' => out.push_str("ss"),
+            'æ' => out.push_str("ae"),
+            'œ' => out.push_str("oe"),
+            'ı' => out.push('i'),
+            'ø' => out.push('o'),
+            'ł' => out.push('l'),
+            'đ' | 'ð' => out.push('d'),
+            'ς' => out.push('σ'),
+            'ٱ' => out.push('ا'),
+            'ى' | 'ی' => out.push('ي'),
+            'ة' => out.push('ه'),
+            'ک' => out.push('ك'),
+            '٠'..='٩' | '۰'..='۹' => out.push(char::from(b'0' + (u32::from(c) & 0xf) as u8)),
+            _ => out.push(c),
+        }
+    }
+}
+
+/// Cuts a folded word down to its stem, by the rules that its script suggests.
+pub(crate) fn stem(word: &mut String) {
+    let algorithm = match word.chars().next() {
+        Some('a'..='z') if word.len() > 2 && word.bytes().all(|b| b.is_ascii_lowercase()) && !is_stop_word(word) => {
+            Algorithm::English
+        }
+        Some('а'..='я') => Algorithm::Russian,
+        Some('\u{621}'..='\u{64a}') => return drop_arabic_article(word),
+        _ => return,
+    };
+    let stem = match Stemmer::new(algorithm).stem(word) {
+        Cow::Borrowed(same) if same.len() == word.len() => return,
+        stem => stem.into_owned(),
+    };
+    // "willing" must not become a stop word, which queries leave out.
+    if !is_stop_word(&stem) {
+        *word = stem;
+    }
+}
+
+fn drop_arabic_article(word: &mut String) {
+    let has = |article: &&str| word.strip_prefix(*article).is_some_and(|rest| rest.chars().nth(1).is_some());
+    if let Some(article) = ["وال", "بال", "كال", "فال", "لل", "ال"].into_iter().find(has) {
+        word.drain(..article.len());
+    }
+}
