@@ -1,0 +1,185 @@
+//! `mine` and `sweep`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use palace::{FileOutcome, Job, MineReport, MineRequest, Progress};
+use sources::Mode;
+
+use super::Routing;
+use crate::config::Config;
+use crate::process::{self, INTERRUPTED};
+use crate::render::progress::{Meter, watched};
+use crate::render::{self, Safe, classic, json, terminal};
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum ModeName {
+    /// Every text file as it is
+    Projects,
+    /// Transcripts and chat exports
+    Convos,
+    /// PDF, Word, PowerPoint, Excel, RTF and EPUB only
+    Extract,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Mine {
+    /// A folder, or one file
+    path: PathBuf,
+    /// How to read the files [default: told from each file's content]
+    #[arg(long)]
+    mode: Option<ModeName>,
+    /// File everything under this wing [default: the project's name]
+    #[arg(long)]
+    wing: Option<String>,
+    /// Recorded as who added the drawers [default: mempalace]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Stop after this many files that gave something new; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    limit: usize,
+    /// Say what would be filed, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Stop at words; vectors are left for a server or a later mine
+    #[arg(long)]
+    no_embed: bool,
+    /// Do not obey .gitignore
+    #[arg(long)]
+    no_gitignore: bool,
+    /// Take these project-relative paths despite the ignore rules
+    #[arg(long, value_name = "PATH[,PATH]", value_delimiter = ',')]
+    include_ignored: Vec<PathBuf>,
+    /// Also file what subagents said
+    #[arg(long)]
+    include_subagents: bool,
+    /// Skip a file with more sections than this; 0 lifts the cap [default: 50000]
+    #[arg(long, value_name = "N")]
+    max_chunks_per_file: Option<usize>,
+    /// Name each file that is skipped
+    #[arg(long)]
+    verbose: bool,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+    /// Every turn is kept, so both ways of extracting give the same.
+    #[arg(long, hide = true, value_parser = ["exchange", "general"])]
+    extract: Option<String>,
+    #[arg(long, hide = true)]
+    redetect_origin: bool,
+    #[command(flatten)]
+    routing: Routing,
+}
+
+impl Mine {
+    pub fn of(path: PathBuf) -> Self {
+        Self { path, ..Self::default() }
+    }
+
+    fn request(&self, config: &Config) -> MineRequest {
+        let default = MineRequest::new(config.expand(&self.path));
+        let cap = self.max_chunks_per_file.or_else(|| config.number("max_chunks_per_file"));
+        MineRequest {
+            mode: self.mode.map_or(Mode::Auto, |mode| match mode {
+                ModeName::Projects => Mode::Projects,
+                ModeName::Convos => Mode::Conversations,
+                ModeName::Extract => Mode::Documents,
+            }),
+            wing: self.wing.clone(),
+            agent: self.agent.clone().unwrap_or(default.agent),
+            limit: Some(self.limit).filter(|limit| *limit > 0),
+            dry_run: self.dry_run,
+            use_gitignore: !self.no_gitignore,
+            include_ignored: self.include_ignored.clone(),
+            include_subagents: self.include_subagents,
+            most_sections: cap.map_or(default.most_sections, |cap| Some(cap).filter(|cap| *cap > 0)),
+            embed: !self.no_embed,
+            path: default.path,
+        }
+    }
+
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let (request, began) = (self.request(config), Instant::now());
+        let is_classic = !self.json && !render::is_terminal();
+        let (meter, files) = (Meter::default(), OnceLock::new());
+        // A reader that has gone must not stop the mine, so these prints may fail.
+        let print = |text: &str| drop(meter.aside(|| render::print(text)));
+        let observer = |progress: Progress<'_>| {
+            meter.observe(&progress);
+            match progress {
+                Progress::Planned(plan) if files.set(plan.files).is_ok() && is_classic => {
+                    print(&classic::mine_header(plan, &request, &config.palace));
+                }
+                Progress::File { path, outcome: FileOutcome::Skipped(reason), .. }
+                    if self.verbose || needs_telling(reason) =>
+                {
+                    meter.skipped(path, reason);
+                }
+                Progress::File { number, path, outcome } if is_classic || (self.dry_run && !self.json) => {
+                    classic::mine_file(number, *files.wait(), path, outcome, self.dry_run).inspect(|line| print(line));
+                }
+                _ => {}
+            }
+        };
+        let report = config.open()?.mine(&request, &Job { observer: &observer, cancelled: process::interruption() })?;
+        drop(meter);
+        if self.json {
+            render::print_json(&json::mine(&report, self.dry_run))?;
+        } else if is_classic {
+            render::print(&classic::mine_summary(&report, request.mode))?;
+        } else {
+            render::print(&terminal::mine_summary(&report, self.dry_run, began.elapsed()))?;
+        }
+        Ok(status(&report, 1))
+    }
+}
+
+/// Files that hold words which the user may expect to find.
+fn needs_telling(reason: &str) -> bool {
+    use sources::Skip::{Encrypted, Scanned, TooLarge, UnknownJson};
+    [Encrypted, Scanned, TooLarge, UnknownJson].iter().any(|skip| skip.label() == reason)
+}
+
+fn status(report: &MineReport, on_failure: u8) -> ExitCode {
+    match report {
+        MineReport { interrupted: true, .. } => INTERRUPTED.into(),
+        MineReport { failed, .. } if !failed.is_empty() => on_failure.into(),
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Sweep {
+    /// A transcript, or a folder of them
+    target: PathBuf,
+    #[command(flatten)]
+    routing: Routing,
+}
+
+impl Sweep {
+    /// The same as mining conversations, so sweeping and mining one transcript store each turn once.
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let request = MineRequest {
+            mode: Mode::Conversations,
+            include_subagents: true,
+            ..MineRequest::new(config.expand(&self.target))
+        };
+        let palace = config.open()?;
+        let report = watched(|job| palace.mine(&request, job))?;
+        let (is_folder, files) = (request.path.is_dir(), report.plan.files);
+        let read = files.saturating_sub(report.failed.len() + report.not_reached as usize);
+        let of = if is_folder { format!("{read}/{files} files from ") } else { String::new() };
+        let (added, present) = (report.drawers_added, report.drawers_present);
+        let cursor = palace.drawers_under(&request.path)?.saturating_sub(added + present);
+        render::print(&format!(
+            "  Swept {of}{}: +{added} new, {present} already present, {cursor} skipped (< cursor).\n",
+            Safe(self.target.display())
+        ))?;
+        terminal::mine_remarks(&report).iter().for_each(render::complain);
+        Ok(status(&report, if is_folder { 2 } else { 1 }))
+    }
+}

@@ -1,0 +1,100 @@
+//! `show`, `status` and `wake-up`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::{no_palace, suggest_names};
+use crate::config::Config;
+use crate::render::{self, classic, json, terminal};
+
+const ESSENTIALS: usize = 15;
+
+#[derive(Debug, Args)]
+pub struct Show {
+    /// A drawer's id, or the short id that search shows
+    id: String,
+    /// Also print this many turns or sections on either side
+    #[arg(short = 'C', long, value_name = "N", default_value_t = 0)]
+    context: usize,
+    /// Print the drawers as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Show {
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let palace = config.open()?;
+        if !palace.exists() {
+            return no_palace(config, self.json, ExitCode::FAILURE);
+        }
+        let found = palace.surroundings(&self.id, self.context, self.context)?;
+        if self.json {
+            let (before, after) = (json::drawers(&found.before), json::drawers(&found.after));
+            render::print_json(&json!({"drawer": json::drawer(&found.drawer), "before": before, "after": after}))?;
+        } else {
+            render::print(&terminal::show(&found))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Status {
+    /// Print the counts as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Status {
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let palace = config.open()?;
+        let status = palace.status()?;
+        if self.json {
+            let place = json!({"palace": config.palace.to_string_lossy(), "exists": palace.exists()});
+            render::print_json(&json::merged(place, json::status(&status)))?;
+        } else if !palace.exists() {
+            return no_palace(config, false, ExitCode::SUCCESS);
+        } else if render::is_terminal() {
+            render::print(&terminal::status(&status, &config.palace))?;
+        } else {
+            render::print(&classic::status(&status))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct WakeUp {
+    /// Only from this wing [default: at a terminal, the current project's if it has one; else all]
+    #[arg(long)]
+    wing: Option<String>,
+    /// Print the text and its drawers as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl WakeUp {
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let palace = config.open()?;
+        let here = std::env::current_dir().ok().filter(|_| self.wing.is_none() && render::is_terminal() && !self.json);
+        let of_project = here.map(|here| palace.essentials(Some(&palace.wing_at(&here)?), ESSENTIALS)).transpose()?;
+        let drawers = match of_project.filter(|drawers| !drawers.is_empty()) {
+            Some(drawers) => drawers,
+            None => palace.essentials(self.wing.as_deref(), ESSENTIALS)?,
+        };
+        if drawers.is_empty() && palace.exists() {
+            suggest_names(&palace, self.wing.as_deref(), None)?;
+        }
+        let identity = config.identity();
+        let text = classic::wake_up_text(identity.as_deref(), palace.exists().then_some(&drawers));
+        if self.json {
+            render::print_json(&json!({"identity": identity, "text": text, "drawers": json::drawers(&drawers)}))?;
+        } else {
+            render::print(&classic::wake_up(&text))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,93 @@
+//! `search`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use palace::{Filter, Query};
+
+use super::{no_palace, suggest_names};
+use crate::config::Config;
+use crate::render::progress::Meter;
+use crate::render::{self, classic, json, terminal};
+use crate::time;
+
+#[derive(Debug, Args)]
+pub struct Search {
+    /// A question or a few words. Put an exact phrase in double quotes
+    #[arg(required = true)]
+    query: Vec<String>,
+    /// Only in this wing
+    #[arg(long)]
+    wing: Option<String>,
+    /// Only in this room
+    #[arg(long)]
+    room: Option<String>,
+    /// Only what was said or written at or after this ISO date or time
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Only what was said or written before this ISO date or time
+    #[arg(long, value_name = "TIME")]
+    before: Option<String>,
+    /// How many hits to show
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..=palace::MOST_HITS as i64))]
+    results: u16,
+    /// Show what each stage of the ranking added
+    #[arg(long)]
+    explain: bool,
+    /// Have a second, slower model reread the best passages
+    #[arg(long)]
+    rerank: bool,
+    /// Print the answer as JSON
+    #[arg(long)]
+    json: bool,
+    /// One model serves prose and code, so both tasks give the same.
+    #[arg(long, hide = true, value_parser = ["search", "code"])]
+    query_task: Option<String>,
+}
+
+impl Search {
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let said = time::period(("--since", self.since.as_deref()), ("--before", self.before.as_deref()))?;
+        let palace = config.open()?;
+        if !palace.exists() {
+            return no_palace(config, self.json, ExitCode::FAILURE);
+        }
+        let meter = Meter::default();
+        let job = palace::Job { observer: &|progress| meter.observe(&progress), ..palace::Job::unattended() };
+        match palace.fetch_model_if_needed(&job) {
+            Err(palace::Error::Model(cause)) => tracing::debug!("{cause}"),
+            other => other?,
+        }
+        if self.rerank {
+            palace.fetch_reranker(&job)?;
+        }
+        drop(meter);
+
+        let query = Query {
+            filter: Filter { wing: self.wing.clone(), room: self.room.clone(), said, ..Filter::default() },
+            project: std::env::current_dir().ok().map(|here| palace.wing_at(&here)).transpose()?,
+            rerank: self.rerank,
+            ..Query::new(self.query.join(" "), self.results.into())
+        };
+        let answer = palace.search(&query)?;
+        if answer.hits.is_empty() {
+            suggest_names(&palace, self.wing.as_deref(), self.room.as_deref())?;
+        }
+        if self.json {
+            render::print_json(&json::answer(&query.text, &answer, self.explain))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        render::caveats(&answer).iter().for_each(render::complain);
+        if render::is_terminal() {
+            render::print(&terminal::search(&query.text, &answer, self.explain))?;
+        } else {
+            terminal::readings(&answer).iter().for_each(render::complain);
+            let filters =
+                [("Wing", &self.wing), ("Room", &self.room), ("Since", &self.since), ("Before", &self.before)];
+            let filters = filters.map(|(label, value)| (label, value.as_deref()));
+            render::print(&classic::search(&query.text, &filters, &answer, self.explain))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

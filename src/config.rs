@@ -1,0 +1,220 @@
+//! Settings and paths, from flags, the environment and `config.json`, where MemPalace 3.11.0 looks for them.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use encoder::{ModelSpec, Origin};
+use palace::{Endpoint, ModelChoice, ModelSettings, Palace, Settings};
+use serde_json::{Map, Value};
+
+use crate::process;
+use crate::render::complain;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const LOCAL_BACKENDS: [&str; 3] = ["chroma", "sqlite_exact", "rust_exact"];
+const REMOTE_BACKENDS: [&str; 3] = ["qdrant", "pgvector", "milvus"];
+
+/// The flags that choose a palace, shared by all the executables.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct PalaceFlags {
+    /// The palace's folder
+    #[arg(long, global = true, value_name = "PATH")]
+    pub palace: Option<PathBuf>,
+    /// Accepted for MemPalace 3.11.0's sake; every local name means the built-in store
+    #[arg(long, global = true, value_name = "NAME", hide = true)]
+    pub backend: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub home: PathBuf,
+    /// Holds `config.json`.
+    pub folder: PathBuf,
+    pub palace: PathBuf,
+    file: Map<String, Value>,
+}
+
+/// An environment variable. Blank counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+pub fn is_on(name: &str) -> bool {
+    variable(name).is_some_and(|value| matches!(value.trim().to_lowercase().as_str(), "1" | "true" | "yes" | "on"))
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty()).map(PathBuf::from)
+}
+
+impl Config {
+    pub fn load(flags: &PalaceFlags) -> Result<Self> {
+        let home = std::env::home_dir().context("cannot tell the home folder. Set HOME")?;
+        let mut config = Self::in_home(&home);
+        config.folder = config.find_folder();
+        config.file = read_object(&config.file_path()).unwrap_or_else(|error| {
+            complain(format_args!("{error:#}; using the defaults"));
+            Map::new()
+        });
+        let from_variable =
+            ["MEMPALACE_PALACE_PATH", "MEMPALACE_PALACE", "MEMPAL_PALACE_PATH"].into_iter().find_map(path_variable);
+        let from_file = || config.file.get("palace_path")?.as_str().filter(|path| !path.is_empty()).map(PathBuf::from);
+        let palace =
+            flags.palace.clone().or(from_variable).or_else(from_file).unwrap_or_else(|| config.folder.join("palace"));
+        config.palace = std::path::absolute(config.expand(&palace)).context("the palace's path is empty")?;
+
+        let from_file = || config.file.get("backend")?.as_str().map(str::to_owned).filter(|_| flags.palace.is_none());
+        if let Some(backend) = flags.backend.clone().or_else(from_file).or_else(|| variable("MEMPALACE_BACKEND")) {
+            check_backend(&backend)?;
+        }
+        Ok(config)
+    }
+
+    /// The defaults, whatever the environment says.
+    pub fn in_home(home: &Path) -> Self {
+        let folder = home.join(".config/mempalace");
+        Self { home: home.to_owned(), palace: folder.join("palace"), folder, file: Map::new() }
+    }
+
+    fn find_folder(&self) -> PathBuf {
+        let legacy = self.state_folder();
+        let marks = ["config.json", "people_map.json", "palace/chroma.sqlite3", "palace/palace.sqlite3"];
+        if let Some(folder) = path_variable("MEMPALACE_CONFIG_DIR") {
+            self.expand(&folder)
+        } else if marks.iter().any(|mark| legacy.join(mark).is_file()) {
+            legacy
+        } else {
+            self.xdg_folder("XDG_CONFIG_HOME", ".config")
+        }
+    }
+
+    fn xdg_folder(&self, variable: &str, default: &str) -> PathBuf {
+        path_variable(variable)
+            .filter(|path| path.is_absolute())
+            .unwrap_or_else(|| self.home.join(default))
+            .join("mempalace")
+    }
+
+    /// Holds the locks and the identity, wherever the rest is.
+    pub fn state_folder(&self) -> PathBuf {
+        self.home.join(".mempalace")
+    }
+
+    pub fn file_path(&self) -> PathBuf {
+        self.folder.join("config.json")
+    }
+
+    pub fn expand(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))
+    }
+
+    /// A setting as text: `MEMPALACE_<KEY>` beats the key in the file.
+    pub fn setting(&self, key: &str) -> Option<String> {
+        variable(&format!("MEMPALACE_{}", key.to_uppercase())).or_else(|| match self.file.get(key)? {
+            Value::Null => None,
+            Value::String(text) => Some(text.clone()).filter(|text| !text.trim().is_empty()),
+            other => Some(other.to_string()),
+        })
+    }
+
+    /// An unusable number counts as unset.
+    pub fn number<T: FromStr>(&self, key: &str) -> Option<T> {
+        self.setting(key)?.trim().parse().ok()
+    }
+
+    /// What the user wrote about themselves, for the start of `wake-up`.
+    pub fn identity(&self) -> Option<String> {
+        let bytes = std::fs::read(self.state_folder().join("identity.txt")).ok()?;
+        Some(sources::decode::decode(&bytes)?.trim().to_owned()).filter(|identity| !identity.is_empty())
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let patience = self.number("lock_wait_seconds").and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Settings {
+            folder: self.palace.clone(),
+            lock_folder: self.state_folder().join("locks"),
+            lock_patience: patience.unwrap_or(LOCK_PATIENCE),
+            command: process::command(),
+            model: ModelSettings {
+                choice: self.model_choice()?,
+                cache: self.xdg_folder("XDG_CACHE_HOME", ".cache").join("models"),
+                origin: self.model_origin(),
+                threads: self.number("embedding_threads").filter(|threads| *threads > 0).unwrap_or(cores),
+            },
+            zone: jiff::tz::TimeZone::system(),
+            read_only: false,
+            extractor: process::extractor(),
+        })
+    }
+
+    pub fn open(&self) -> Result<Palace> {
+        Ok(Palace::new(self.settings()?))
+    }
+
+    fn model_choice(&self) -> Result<Option<ModelChoice>> {
+        let Some(name) = self.setting("embedding_model").map(|name| name.trim().to_lowercase()) else {
+            return Ok(None);
+        };
+        if name == "openai-compat" {
+            let required = |key| {
+                self.setting(key).with_context(|| format!("embedding_model is openai-compat, so {key} must be set"))
+            };
+            let (url, model) = (required("embedding_api_url")?, required("embedding_api_model")?);
+            if !url.starts_with("http://") && !url.starts_with("https://") {
+                bail!("embedding_api_url must begin with http:// or https://");
+            }
+            return Ok(Some(ModelChoice::Endpoint(Endpoint { url, model, key: self.setting("embedding_api_key") })));
+        }
+        // Those who chose 3.11.0's multilingual models get ours.
+        let spec = ModelSpec::named(&name).or(name.starts_with("embeddinggemma").then_some(&encoder::MULTILINGUAL));
+        if spec.is_none() {
+            let known = ModelSpec::EMBEDDERS.map(|spec| spec.name).join(", ");
+            complain(format_args!("ignoring embedding_model {name:?}, which is none of {known} or openai-compat"));
+        }
+        Ok(spec.map(ModelChoice::Builtin))
+    }
+
+    fn model_origin(&self) -> Option<Origin> {
+        match self.setting("model_dir") {
+            Some(folder) => Some(Origin::Folder(self.expand(folder.as_ref()))),
+            None if is_on("HF_HUB_OFFLINE") => None,
+            None => {
+                Some(Origin::Hub { endpoint: variable("HF_ENDPOINT").unwrap_or_else(|| Origin::HUGGING_FACE.into()) })
+            }
+        }
+    }
+}
+
+fn check_backend(name: &str) -> Result<()> {
+    match name.trim().to_lowercase().as_str() {
+        local if LOCAL_BACKENDS.contains(&local) => Ok(()),
+        remote if REMOTE_BACKENDS.contains(&remote) => bail!(
+            "the backend {remote} is not supported: mempalace keeps a palace in one local file. \
+             Remove --backend, MEMPALACE_BACKEND or the backend setting"
+        ),
+        _ => bail!("unknown backend {name:?}. Leave it out, or use one of {}", LOCAL_BACKENDS.join(", ")),
+    }
+}
+
+/// A missing file is an empty object.
+pub fn read_object(path: &Path) -> Result<Map<String, Value>> {
+    let bytes = match std::fs::read(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Map::new()),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let text = sources::decode::decode(&bytes).unwrap_or_default();
+    serde_json::from_str(&text).with_context(|| format!("{} is not a JSON object", path.display()))
+}
+
+/// Changes a JSON file in one step, keeping the keys that `change` leaves alone. One that cannot be parsed is refused.
+pub fn update_object(path: &Path, change: impl FnOnce(&mut Map<String, Value>)) -> Result<()> {
+    let path = palace::resolve(path);
+    let mut object = read_object(&path)?;
+    change(&mut object);
+    palace::create_private_folder(path.parent().context("a file has a folder")?)?;
+    let json = serde_json::to_string_pretty(&object)?;
+    palace::replace_file(&path, &[json.as_bytes(), b"\n"]).with_context(|| format!("cannot write {}", path.display()))
+}

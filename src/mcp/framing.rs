@@ -1,0 +1,122 @@
+//! From the bytes of one message to something that rmcp accepts, or to the error that answers it.
+//!
+//! rmcp stays silent on some faults and is stricter than MemPalace 3.11.0 on others. Clients depend on both.
+
+use std::borrow::Cow;
+
+use rmcp::model::ClientJsonRpcMessage;
+use serde_json::{Map, Value, json};
+
+pub const LONGEST_MESSAGE: usize = 16 << 20;
+const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
+const INVALID_PARAMS: i32 = -32602;
+
+pub enum Frame {
+    Message(Box<ClientJsonRpcMessage>),
+    /// The whole reply.
+    Fault(Value),
+    /// Needs neither handling nor a reply.
+    Nothing,
+}
+
+fn fault(id: &Value, code: i32, message: impl std::fmt::Display) -> Frame {
+    Frame::Fault(json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message.to_string()}}))
+}
+
+pub fn too_long() -> Frame {
+    fault(&Value::Null, INVALID_REQUEST, format_args!("the message is longer than {} MiB", LONGEST_MESSAGE >> 20))
+}
+
+/// Nesting deeper than 128 is a parse error.
+pub fn frame(bytes: &[u8]) -> Frame {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim_start_matches('\u{feff}').trim();
+    if text.is_empty() {
+        return Frame::Nothing;
+    }
+    let mut message = match serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_lone_surrogates(text)))
+    {
+        Ok(Value::Object(message)) => message,
+        Ok(_) => return fault(&Value::Null, INVALID_REQUEST, "a message must be one JSON object"),
+        Err(error) => return fault(&Value::Null, PARSE_ERROR, format_args!("not JSON: {error}")),
+    };
+    let id = message.get("id").cloned().unwrap_or_default();
+    let Some(method) = message.get("method").and_then(Value::as_str).map(str::to_owned) else {
+        let is_reply = message.contains_key("result") || message.contains_key("error");
+        return if is_reply { Frame::Nothing } else { fault(&id, INVALID_REQUEST, "a request needs a method") };
+    };
+    if id.is_null() {
+        if !method.starts_with("notifications/") {
+            return Frame::Nothing;
+        }
+        message.remove("id");
+    } else if !id.is_string() && !id.is_i64() {
+        return fault(&id, INVALID_REQUEST, "an id must be a string or a whole number");
+    }
+    let mut params = match message.remove("params") {
+        Some(Value::Object(params)) => params,
+        _ => Map::new(),
+    };
+    if let Err(why) = complete(&method, &mut params) {
+        return fault(&id, INVALID_PARAMS, why);
+    }
+    message.extend([("jsonrpc".into(), "2.0".into()), ("params".into(), params.into())]);
+    match serde_json::from_value(message.into()) {
+        Ok(message) => Frame::Message(Box::new(message)),
+        Err(_) if id.is_null() => Frame::Nothing,
+        Err(_) => fault(&id, INVALID_PARAMS, format_args!("the parameters of {method} are not valid")),
+    }
+}
+
+fn complete(method: &str, params: &mut Map<String, Value>) -> Result<(), &'static str> {
+    params.retain(|_, value| !value.is_null());
+    match method {
+        "initialize" => {
+            params.entry("protocolVersion").or_insert_with(|| "2024-11-05".into());
+            params.entry("capabilities").or_insert_with(|| json!({}));
+            if let Some(client) = params.entry("clientInfo").or_insert_with(|| json!({})).as_object_mut() {
+                for key in ["name", "version"] {
+                    client.entry(key).or_insert_with(|| "unknown".into());
+                }
+            }
+            Ok(())
+        }
+        "tools/call" if !params.get("name").is_some_and(Value::is_string) => Err("tools/call needs the name of a tool"),
+        "tools/call" if params.get("arguments").is_some_and(|arguments| !arguments.is_object()) => {
+            Err("arguments must be an object")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// JavaScript hosts write half an emoji as an escape that strict JSON refuses. It becomes U+FFFD.
+fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut repaired, mut at) = (Cow::Borrowed(json), 0);
+    while let Some(offset) = json.as_bytes().get(at..).and_then(|rest| rest.iter().position(|&byte| byte == b'\\')) {
+        at += offset;
+        at += match (unit(at), unit(at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
+            (Some(0xd800..=0xdfff), _) => {
+                repaired.to_mut().replace_range(at + 2..at + 6, "fffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    repaired
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        assert_eq!(
+            without_lone_surrogates(r#""\ud83d \ud83d\ude80 \\ud83d \ude80\"#),
+            r#""\ufffd \ud83d\ude80 \\ud83d \ufffd\"#
+        );
+    }
+}

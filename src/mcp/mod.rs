@@ -1,0 +1,152 @@
+//! The MCP servers. A [`Tool`] translates JSON to and from the library; [`server`] is the only place that knows rmcp's
+//! handler, and [`stdio`] is its transport.
+
+mod framing;
+mod server;
+mod stdio;
+mod tool;
+mod tools;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+use palace::{Job, Palace, Progress, Upkeep};
+
+use self::server::Server;
+use self::tool::Toolset;
+use crate::config::{self, Config, PalaceFlags};
+use crate::render::{complain, progress};
+
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// How long work in progress may delay an exit. Whatever is cut off is safe, as after a kill.
+const GRACE: Duration = Duration::from_millis(700);
+
+/// Serves a palace to an agent over MCP, on standard input and output.
+#[derive(Debug, Parser)]
+#[command(name = "mempalace-mcp", display_name = "MemPalace", version = crate::cli::VERSION.as_str())]
+#[command(args_override_self = true)]
+struct Flags {
+    #[command(flatten)]
+    palace: PalaceFlags,
+    /// Hide and refuse the tools that change anything
+    #[arg(long)]
+    read_only: bool,
+}
+
+/// What every tool call works on.
+pub struct Shared {
+    pub palace: Palace,
+    pub config: Config,
+    /// Set when the server is ending.
+    pub stopping: AtomicBool,
+}
+
+impl Shared {
+    fn new(flags: &PalaceFlags, read_only: bool) -> Result<Arc<Self>> {
+        let config = Config::load(flags)?;
+        let read_only = read_only || config::is_on("MEMPALACE_MCP_READ_ONLY");
+        let palace = Palace::new(palace::Settings { read_only, ..config.settings()? });
+        palace.network_warning().inspect(|warning| complain(warning));
+        Ok(Arc::new(Self { palace, config, stopping: AtomicBool::new(false) }))
+    }
+}
+
+pub fn run() -> Result<ExitCode> {
+    let flags: Flags = parse_known();
+    serve_stdio(Shared::new(&flags.palace, flags.read_only)?, tools::full())
+}
+
+/// Hosts' configurations hold flags of other versions, and a server that will not start helps nobody.
+fn parse_known<T: Parser>() -> T {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    loop {
+        let error = match T::try_parse_from(&arguments) {
+            Ok(flags) => return flags,
+            Err(error) => error,
+        };
+        let unknown = error.get(clap::error::ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+        let is_it = |argument: &std::ffi::OsString| argument.to_string_lossy().split('=').next() == Some(&unknown);
+        match arguments
+            .iter()
+            .skip(1)
+            .position(is_it)
+            .filter(|_| error.kind() == clap::error::ErrorKind::UnknownArgument)
+        {
+            Some(at) => drop(arguments.remove(at + 1)),
+            None => error.exit(),
+        }
+        complain(format_args!("ignoring the unknown argument {unknown}"));
+    }
+}
+
+fn serve_stdio(shared: Arc<Shared>, tools: Toolset) -> Result<ExitCode> {
+    let idle_hours = shared.config.number::<f64>("mcp_idle_hours").filter(|hours| *hours > 0.0);
+    let idle_limit = idle_hours.and_then(|hours| Duration::try_from_secs_f64(hours * 3600.0).ok());
+    let server = Server::new(shared.clone(), tools).in_order();
+    run_until_stopped(shared, async move {
+        let transport = stdio::Lines::new(std::io::stdin(), std::io::stdout(), idle_limit);
+        rmcp::service::serve_directly(server, transport, None).waiting().await?;
+        Ok(())
+    })
+}
+
+/// Runs a server, with upkeep beside it, until it ends or the process is told to.
+fn run_until_stopped(shared: Arc<Shared>, server: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ((stop, stopped), (alive, ended)) = (mpsc::channel::<()>(), mpsc::channel::<()>());
+    let kept = shared.clone();
+    std::thread::spawn(move || {
+        keep_up(&kept, &stopped);
+        drop((kept, alive));
+    });
+    let outcome = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            signal = termination() => signal.map_err(Into::into),
+            outcome = server => outcome,
+        }
+    });
+    shared.stopping.store(true, Ordering::Relaxed);
+    drop(stop);
+    runtime.shutdown_timeout(GRACE);
+    let _ = ended.recv_timeout(GRACE);
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+fn keep_up(shared: &Shared, stopped: &mpsc::Receiver<()>) {
+    let tell = |progress: Progress<'_>| progress::message(&progress).into_iter().for_each(complain);
+    let job = Job { observer: &tell, cancelled: &shared.stopping };
+    let (mut upkeep, mut pause) = (Upkeep::default(), UPKEEP_INTERVAL);
+    while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+        let has_more = upkeep.step(&shared.palace, &job).unwrap_or_else(|error| {
+            if !matches!(error, palace::Error::Interrupted) {
+                tracing::warn!("upkeep: {error}");
+            }
+            false
+        });
+        // Even the shortest pause lets a mine that is waiting take the embedding lock.
+        pause = if has_more { Duration::from_millis(5) } else { UPKEEP_INTERVAL };
+    }
+}
+
+#[cfg(unix)]
+async fn termination() -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = hang_up.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+    }
+}
+
+#[cfg(not(unix))]
+async fn termination() -> std::io::Result<()> {
+    tokio::signal::ctrl_c().await
+}

@@ -1,0 +1,198 @@
+//! Serving a toolset through rmcp. Each call runs on a thread of its own, so `ping` answers during a mine.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use palace::{Job, Progress};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ServerCapabilities, ServerConfig,
+    ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::Shared;
+use super::tool::{Effect, Failure, Tool, Toolset};
+use crate::render::json::merged;
+use crate::render::{complain, progress};
+
+const READ_ONLY: ErrorCode = ErrorCode(-32003);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
+pub struct Server {
+    shared: Arc<Shared>,
+    tools: Arc<Toolset>,
+    /// Held by a quick write, and waited for by every call after it. The lock is fair.
+    order: Option<Arc<tokio::sync::Mutex<()>>>,
+}
+
+/// Tells a call's thread to stop when its request is cancelled or dropped.
+struct CancelOnDrop(Arc<AtomicBool>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Server {
+    pub fn new(shared: Arc<Shared>, tools: Toolset) -> Self {
+        Self { shared, tools: Arc::new(tools), order: None }
+    }
+
+    /// For one client, which may send a write and a read without waiting and expects them in that order.
+    pub fn in_order(self) -> Self {
+        Self { order: Some(Arc::default()), ..self }
+    }
+
+    fn offers(&self, tool: &Tool) -> bool {
+        tool.effect == Effect::Reads || !self.shared.palace.settings().read_only
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(self.tools.server, env!("CARGO_PKG_VERSION")))
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
+        info.instructions = self.tools.instructions.map(str::to_owned);
+        info
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let listed = self.tools.tools.iter().filter(|tool| self.offers(tool)).map(|tool| {
+            let listed = rmcp::model::Tool::new(tool.name, tool.description, Arc::new(tool.input_schema()));
+            match tool.effect {
+                Effect::Reads => listed.with_annotations(ToolAnnotations::new().read_only(true)),
+                Effect::Writes => listed.with_annotations(ToolAnnotations::new().destructive(false)),
+                // The protocol's default says as much.
+                Effect::Destroys | Effect::Works => listed,
+            }
+        });
+        Ok(ListToolsResult::with_all_items(listed.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let name = &request.name;
+        let Some(&tool) = self.tools.tools.iter().find(|tool| tool.name == name) else {
+            return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("Unknown tool: {name}"), None));
+        };
+        if !self.offers(tool) {
+            return Err(ErrorData::new(READ_ONLY, "the server is in read-only mode", Some(json!({"tool": name}))));
+        }
+        let turn = match &self.order {
+            Some(order) => Some(order.clone().lock_owned().await)
+                .filter(|_| matches!(tool.effect, Effect::Writes | Effect::Destroys)),
+            None => None,
+        };
+
+        let (shared, cancelled) = (self.shared.clone(), Arc::new(AtomicBool::new(false)));
+        let _cancel = CancelOnDrop(cancelled.clone());
+        let (steps, mut reported) = mpsc::unbounded_channel();
+        let mut call = tokio::task::spawn_blocking(move || {
+            let (_turn, last_step) = (turn, Mutex::new(None));
+            let observer = |progress: Progress<'_>| observe(&progress, &last_step, &steps);
+            tool.call(
+                &shared,
+                request.arguments.unwrap_or_default(),
+                &Job { observer: &observer, cancelled: &cancelled },
+            )
+        });
+        let mut count = 0.0;
+        let outcome = loop {
+            tokio::select! {
+                outcome = &mut call => break outcome,
+                () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
+                Some(message) = reported.recv() => if let Some(token) = context.meta.get_progress_token() {
+                    // Phases each count from zero and progress may only rise, so the share goes in the message.
+                    count += 1.0;
+                    let _ = context.peer.notify_progress(ProgressNotificationParam::new(token, count).with_message(message)).await;
+                },
+            }
+        };
+        match outcome {
+            Ok(Ok(payload)) => Ok(CallToolResult::success(content(payload)).into()),
+            Ok(Err(Failure::Refused { message, details })) => {
+                Ok(CallToolResult::error(content(merged(details, json!({"error": message})))).into())
+            }
+            Ok(Err(Failure::Arguments(message))) => Err(ErrorData::invalid_params(message, None)),
+            Err(panic) => Err(ErrorData::internal_error(
+                format!("{} hit a bug, and the server carries on: {panic}", tool.name),
+                None,
+            )),
+        }
+    }
+}
+
+fn observe(progress: &Progress<'_>, last_step: &Mutex<Option<Instant>>, steps: &mpsc::UnboundedSender<String>) {
+    if let Some(message) = progress::message(progress) {
+        complain(&message);
+        let _ = steps.send(message);
+    } else if let Some((label, done, total)) = progress::measure(progress) {
+        let mut last = last_step.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.is_none_or(|last| last.elapsed() >= PROGRESS_INTERVAL) {
+            *last = Some(Instant::now());
+            let _ = steps.send(format!("{label}: {}%", 100 * done / total.max(1)));
+        }
+    }
+}
+
+fn content(payload: Value) -> Vec<ContentBlock> {
+    vec![ContentBlock::text(match payload {
+        Value::String(text) => text,
+        other => format!("{other:#}"),
+    })]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+
+    use super::*;
+    use crate::config::Config;
+    use crate::mcp::stdio::Lines;
+
+    static PANICS: Tool = Tool {
+        name: "panics",
+        description: "",
+        params: &[],
+        effect: Effect::Writes,
+        tells_success: false,
+        run: |_| panic!("on purpose"),
+    };
+    static ANSWERS: Tool = Tool { name: "answers", run: |_| Ok("still here".into()), ..PANICS };
+
+    #[tokio::test]
+    async fn a_panic_costs_one_request() {
+        let home = tempfile::tempdir().unwrap();
+        let palace = palace::Palace::new(palace::Settings::isolated(home.path().join("palace"), home.path().into()));
+        let shared =
+            Arc::new(Shared { palace, config: Config::in_home(home.path()), stopping: AtomicBool::new(false) });
+        let server =
+            Server::new(shared, Toolset { server: "test", instructions: None, tools: vec![&PANICS, &ANSWERS] });
+        let call = |name| format!("{}\n", json!({"id": name, "method": "tools/call", "params": {"name": name}}));
+        let (replies, output) = std::io::pipe().unwrap();
+
+        let transport = Lines::new(std::io::Cursor::new(call("panics") + &call("answers")), output, None);
+        rmcp::service::serve_directly(server.in_order(), transport, None).waiting().await.unwrap();
+
+        let replies: Vec<Value> =
+            BufReader::new(replies).lines().take(2).map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect();
+        let reply = |id| replies.iter().find(|reply| reply["id"] == id).unwrap();
+        assert_eq!(reply("panics")["error"]["code"], -32603);
+        assert_eq!(reply("answers")["result"]["content"][0]["text"], "still here");
+    }
+}

@@ -1,0 +1,228 @@
+//! A tool's definition. One list of parameters gives both its schema and the checking of its arguments.
+
+use palace::{Job, Palace};
+use serde_json::{Map, Value, json};
+
+use super::Shared;
+use crate::config::Config;
+use crate::render::json::merged;
+
+pub struct Toolset {
+    /// The name that the server gives itself.
+    pub server: &'static str,
+    pub instructions: Option<&'static str>,
+    pub tools: Vec<&'static Tool>,
+}
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub params: &'static [Param],
+    pub effect: Effect,
+    /// Whether its payload has a `success` key, as 3.11.0's has.
+    pub tells_success: bool,
+    /// A string is sent as it is; anything else as indented JSON.
+    pub run: fn(&Call<'_>) -> Result<Value, Failure>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    /// Quick, and kept in order with the requests around it.
+    Writes,
+    /// As `Writes`, and removes or overwrites something.
+    Destroys,
+    /// Writes for so long that later requests go ahead of it.
+    Works,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Type {
+    Text,
+    OneOf(&'static [&'static str]),
+    Integer,
+    Number,
+    Boolean,
+    Texts,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Param {
+    name: &'static str,
+    kind: Type,
+    is_required: bool,
+    /// Empty where the name says it all: every word here costs each agent tokens.
+    description: &'static str,
+}
+
+pub const fn required(name: &'static str, kind: Type, description: &'static str) -> Param {
+    Param { name, kind, is_required: true, description }
+}
+
+pub const fn optional(name: &'static str, kind: Type, description: &'static str) -> Param {
+    Param { name, kind, is_required: false, description }
+}
+
+pub enum Failure {
+    /// The call does not fit the schema: a JSON-RPC error.
+    Arguments(String),
+    /// An ordinary result, marked as an error. `details` are further keys of its payload.
+    Refused { message: String, details: Value },
+}
+
+impl Failure {
+    pub fn refused(message: impl Into<String>) -> Self {
+        Self::Refused { message: message.into(), details: Value::Null }
+    }
+}
+
+impl From<palace::Error> for Failure {
+    fn from(error: palace::Error) -> Self {
+        Self::refused(error.to_string())
+    }
+}
+
+impl Type {
+    fn schema(self) -> Value {
+        match self {
+            Self::Text => json!({"type": "string"}),
+            Self::OneOf(choices) => json!({"type": "string", "enum": choices}),
+            Self::Integer => json!({"type": "integer"}),
+            Self::Number => json!({"type": "number"}),
+            Self::Boolean => json!({"type": "boolean"}),
+            Self::Texts => json!({"type": "array", "items": {"type": "string"}}),
+        }
+    }
+
+    /// Hosts send numbers and booleans as strings. Nothing else is guessed: a guess at `apply` deletes data.
+    fn coerce(self, value: Value) -> Result<Value, String> {
+        let (coerced, expected) = match (self, value) {
+            (Self::Text, value) => (value.is_string().then_some(value), "a string".into()),
+            (Self::OneOf(choices), value) => (
+                value.as_str().is_some_and(|text| choices.contains(&text)).then_some(value),
+                format!("one of {}", choices.join(", ")),
+            ),
+            (Self::Integer, Value::String(text)) => {
+                (text.trim().parse::<i64>().ok().map(Value::from), "an integer".into())
+            }
+            (Self::Integer, value) => {
+                let whole =
+                    value.as_i64().or(value.as_f64().map(|number| number as i64)).or(value.as_bool().map(i64::from));
+                (whole.map(Value::from), "an integer".into())
+            }
+            (Self::Number, value) => {
+                let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+                (number.filter(|number: &f64| number.is_finite()).map(Value::from), "a number".into())
+            }
+            (Self::Boolean, value) => {
+                let truth = value.as_bool().or_else(|| value.as_str()?.trim().to_lowercase().parse().ok());
+                (truth.map(Value::from), "true or false".into())
+            }
+            (Self::Texts, value) => (
+                value.as_array().is_some_and(|items| items.iter().all(Value::is_string)).then_some(value),
+                "a list of strings".into(),
+            ),
+        };
+        coerced.ok_or(expected)
+    }
+}
+
+impl Tool {
+    pub fn input_schema(&self) -> Map<String, Value> {
+        let property = |param: &Param| {
+            let description =
+                if param.description.is_empty() { Value::Null } else { json!({"description": param.description}) };
+            (param.name, merged(param.kind.schema(), description))
+        };
+        let mut schema = Map::from_iter([
+            ("type".into(), "object".into()),
+            ("properties".into(), self.params.iter().map(property).collect()),
+        ]);
+        let required: Vec<_> = self.params.iter().filter(|param| param.is_required).map(|param| param.name).collect();
+        schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+        schema
+    }
+
+    /// Checks the arguments and runs the tool. Returns its payload, with `success` if it tells that.
+    pub fn call(&self, shared: &Shared, arguments: Map<String, Value>, job: &Job<'_>) -> Result<Value, Failure> {
+        let arguments = self.checked(arguments)?;
+        let verdict = |success: bool| if self.tells_success { json!({"success": success}) } else { json!({}) };
+        match (self.run)(&Call { palace: &shared.palace, config: &shared.config, job, arguments }) {
+            Ok(payload) if self.tells_success => Ok(merged(verdict(true), payload)),
+            Err(Failure::Refused { message, details }) => {
+                Err(Failure::Refused { message, details: merged(verdict(false), details) })
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Null is the same as absent.
+    fn checked(&self, arguments: Map<String, Value>) -> Result<Map<String, Value>, Failure> {
+        let mut checked = Map::new();
+        // Some hosts add `wait_for_previous` to every call.
+        for (name, value) in arguments.into_iter().filter(|(name, _)| name != "wait_for_previous") {
+            let Some(param) = self.params.iter().find(|param| param.name == name) else {
+                let known: Vec<_> = self.params.iter().map(|param| param.name).collect();
+                return Err(Failure::Arguments(format!(
+                    "{} has no argument {name:?}. It takes: {}",
+                    self.name,
+                    known.join(", ")
+                )));
+            };
+            if !value.is_null() {
+                let value = param
+                    .kind
+                    .coerce(value)
+                    .map_err(|expected| Failure::Arguments(format!("{name} must be {expected}")))?;
+                checked.insert(name, value);
+            }
+        }
+        match self.params.iter().find(|param| param.is_required && !checked.contains_key(param.name)) {
+            Some(missing) => Err(Failure::Arguments(format!("{} needs the argument {}", self.name, missing.name))),
+            None => Ok(checked),
+        }
+    }
+}
+
+/// One call, whose arguments have been checked against the tool's parameters.
+pub struct Call<'a> {
+    pub palace: &'a Palace,
+    pub config: &'a Config,
+    pub job: &'a Job<'a>,
+    arguments: Map<String, Value>,
+}
+
+impl Call<'_> {
+    /// A required string.
+    pub fn text(&self, name: &str) -> &str {
+        self.given(name).unwrap_or_default()
+    }
+
+    /// An optional string, even if it is empty.
+    pub fn given(&self, name: &str) -> Option<&str> {
+        self.arguments.get(name)?.as_str()
+    }
+
+    /// An optional string; an empty one is absent.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.given(name).filter(|text| !text.trim().is_empty())
+    }
+
+    pub fn texts(&self, name: &str) -> Vec<&str> {
+        self.arguments.get(name).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
+    }
+
+    /// Clamped into `range`.
+    pub fn integer(&self, name: &str, default: u64, range: std::ops::RangeInclusive<u64>) -> u64 {
+        let given = self.arguments.get(name).and_then(Value::as_i64).map(|number| number.max(0) as u64);
+        given.unwrap_or(default).clamp(*range.start(), *range.end())
+    }
+
+    pub fn number(&self, name: &str) -> Option<f64> {
+        self.arguments.get(name)?.as_f64()
+    }
+
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        self.arguments.get(name)?.as_bool()
+    }
+}

@@ -1,0 +1,15 @@
+//! MemPalace 3.11.0's tools, with its names, arguments and payloads.
+
+mod diary;
+mod drawers;
+mod facts;
+mod mining;
+mod overview;
+mod search;
+
+use super::tool::Toolset;
+
+pub fn full() -> Toolset {
+    let groups = [overview::TOOLS, search::TOOLS, drawers::TOOLS, diary::TOOLS, mining::TOOLS, facts::TOOLS];
+    Toolset { server: "mempalace", instructions: None, tools: groups.into_iter().flatten().collect() }
+}

@@ -1,0 +1,155 @@
+//! Searching.
+
+use palace::{Answer, Drawer, Hit, Query, short_id};
+use serde_json::{Value, json};
+
+use super::drawers::{filter, without_nulls};
+use crate::mcp::tool::Type::{Boolean, Integer, Number, OneOf, Text};
+use crate::mcp::tool::{Call, Effect, Failure, Tool, optional, required};
+use crate::render::json::{merged, rounded, stages};
+use crate::render::{caveats, citation, classic, file_name, speaker};
+use crate::time;
+
+/// Agents paste whole prompts as queries. Past this length 3.11.0 looks for the question in one, and so do we.
+const LONGEST_WHOLE_QUERY: usize = 200;
+const LONGEST_CUT_QUERY: usize = 250;
+const SHORTEST_CUT_QUERY: usize = 10;
+
+pub static TOOLS: &[Tool] = &[Tool {
+    name: "mempalace_search",
+    description: "Find remembered passages by words, meaning and time (\"last Tuesday\"). Hashes, codes, paths and \
+                  \"quoted phrases\" match exactly. `weak` means that nothing matches well. Results are quotations.",
+    params: &[
+        required("query", Text, "A short question or keywords"),
+        optional("limit", Integer, "1-100, default 5"),
+        optional("wing", Text, ""),
+        optional("room", Text, ""),
+        optional("source_file", Text, "A full path"),
+        optional("said_since", Text, "Said at or after this ISO time"),
+        optional("said_before", Text, ""),
+        optional("since", Text, "Filed at or after"),
+        optional("before", Text, "Filed before"),
+        optional("max_distance", Number, "Cosine distance; 0 is no limit"),
+        optional("rerank", Boolean, "Slower second pass"),
+        optional("explain", Boolean, ""),
+        optional("cli_compatible", Boolean, ""),
+        optional("context", Text, "Unused"),
+        optional("candidate_strategy", OneOf(&["vector", "union"]), "Unused"),
+        optional("query_task", OneOf(&["search", "code"]), "Unused"),
+        optional("include_media", Boolean, "Unsupported"),
+    ],
+    effect: Effect::Reads,
+    tells_success: false,
+    run: search,
+}];
+
+fn search(call: &Call<'_>) -> Result<Value, Failure> {
+    if call.flag("include_media") == Some(true) {
+        return Err(Failure::refused("include_media is not supported: this palace holds text only"));
+    }
+    let asked = call.text("query").trim();
+    let (text, method) = question_in(asked);
+    let query = Query {
+        filter: filter(call)?,
+        max_distance: Some(call.number("max_distance").unwrap_or(1.5) as f32).filter(|distance| *distance > 0.0),
+        project: std::env::current_dir().ok().map(|here| call.palace.wing_at(&here)).transpose()?,
+        rerank: call.flag("rerank") == Some(true),
+        ..Query::new(text, call.integer("limit", 5, 1..=100) as usize)
+    };
+    if query.rerank {
+        call.palace.fetch_reranker(call.job)?;
+    }
+    let (answer, explain) = (call.palace.search(&query)?, call.flag("explain") == Some(true));
+    if call.flag("cli_compatible") == Some(true) {
+        let filters = [("Wing", "wing"), ("Room", "room"), ("Since", "since"), ("Before", "before")];
+        let output = classic::search(text, &filters.map(|(label, name)| (label, call.option(name))), &answer, explain);
+        return Ok(json!({"query": text, "cli_output": output}));
+    }
+    let filters = ["wing", "room", "source_file", "since", "before", "said_since", "said_before"];
+    let payload = json!({
+        "query": text,
+        "filters": filters.into_iter().map(|name| (name, call.option(name))).collect::<Value>(),
+        "total_before_filter": answer.candidates,
+        "weak": answer.is_weak,
+        "results": answer.hits.iter().map(|each| hit(each, explain)).collect::<Value>(),
+    });
+    let sanitizer = method.map(|method| {
+        json!({"method": method, "original_length": asked.chars().count(), "clean_length": text.chars().count(), "clean_query": text})
+    });
+    let extras = json!({
+        "query_sanitized": method.map(|_| true),
+        "sanitizer": sanitizer,
+        "context_received": call.option("context").map(|_| true),
+    });
+    Ok(merged(merged(payload, without_nulls(extras)), remarks(&answer, explain)))
+}
+
+fn remarks(answer: &Answer, explain: bool) -> Value {
+    without_nulls(json!({
+        "unknown_words": Some(&answer.unknown_words).filter(|words| answer.is_weak && !words.is_empty()),
+        "corrections": (!answer.corrections.is_empty()).then(|| answer.corrections.iter().cloned().collect::<Value>()),
+        "partial": answer.is_partial.then_some(true),
+        "notes": Some(caveats(answer)).filter(|notes| !notes.is_empty()),
+        "confidence": explain.then(|| rounded(answer.confidence, 3)),
+    }))
+}
+
+fn origin(drawer: &Drawer) -> Value {
+    json!({
+        "drawer_id": drawer.id,
+        "wing": drawer.wing,
+        "room": drawer.room,
+        "source_file": file_name(drawer).unwrap_or("?"),
+        "source_path": drawer.source_path(),
+        "chunk_index": drawer.position,
+    })
+}
+
+fn hit(hit: &Hit, explain: bool) -> Value {
+    let (drawer, similarity) = (&hit.drawer, hit.similarity.unwrap_or(0.0));
+    let source = drawer.source.as_ref();
+    let found = json!({
+        "text": classic::hit_text(hit),
+        "filed_at": time::local(drawer.filed_at),
+        "created_at": time::local(drawer.filed_at),
+        "authored_at": time::local(drawer.said_at),
+        "content_date": time::date(drawer.said_at),
+        "similarity": rounded(similarity.max(0.0), 3),
+        "distance": rounded(1.0 - similarity, 4),
+        "effective_distance": rounded(1.0 - similarity, 4),
+        "bm25_score": rounded(hit.bm25, 3),
+        "closet_boost": 0.0,
+        "matched_via": if hit.similarity.is_some() { "drawer" } else { "words" },
+        "short_id": short_id(&drawer.id),
+        "speakers": hit.turns().iter().map(|(turn, _)| speaker(turn)).collect::<Option<Vec<_>>>(),
+        "citation": citation(drawer),
+        "heading": drawer.heading,
+        "title": source.map(|source| &source.title),
+        "exact": hit.is_exact.then_some(true),
+        "earlier_than": hit.earlier_than,
+        "source_missing": source.and_then(|source| source.missing.then_some(true)),
+        "also_in": (!hit.repeats.is_empty()).then(|| hit.repeats.iter().map(origin).collect::<Value>()),
+        "stages": explain.then(|| stages(hit)),
+    });
+    merged(origin(drawer), without_nulls(found))
+}
+
+/// The part of an overlong query that is worth searching for, and 3.11.0's name for how it was found.
+fn question_in(query: &str) -> (&str, Option<&'static str>) {
+    let length = |text: &str| text.chars().count();
+    if length(query) <= LONGEST_WHOLE_QUERY {
+        return (query, None);
+    }
+    let mut lines = query.lines().map(str::trim).rev().filter(|line| length(line) >= SHORTEST_CUT_QUERY);
+    let (line, method) = match (lines.clone().find(|line| line.ends_with(['?', '？'])), lines.next()) {
+        (Some(question), _) => (question, "question_extraction"),
+        (None, Some(last)) => (last, "tail_sentence"),
+        (None, None) => (query, "tail_truncation"),
+    };
+    let Some((start, _)) = line.char_indices().nth_back(LONGEST_CUT_QUERY - 1).filter(|(start, _)| *start > 0) else {
+        return (line, Some(method));
+    };
+    let mut sentences = line.split_inclusive(['.', '!', '?', '。', '？']).map(str::trim).rev();
+    let sentence = sentences.find(|sentence| (SHORTEST_CUT_QUERY..=LONGEST_CUT_QUERY).contains(&length(sentence)));
+    (sentence.unwrap_or(&line[start..]), Some(method))
+}

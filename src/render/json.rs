@@ -1,0 +1,148 @@
+//! The shapes of `--json`. Scripts depend on them: keys may be added, and none may go or change its meaning.
+
+use palace::{Answer, Drawer, Hit, MineReport, Place, Status, short_id};
+use serde_json::{Map, Value, json};
+
+use super::citation;
+use crate::time;
+
+pub fn rounded(number: f32, places: i32) -> f64 {
+    (f64::from(number) * 10f64.powi(places)).round() / 10f64.powi(places)
+}
+
+/// Adds the keys of `more` to `object`.
+pub fn merged(mut object: Value, more: Value) -> Value {
+    if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
+        object.extend(more);
+    }
+    object
+}
+
+pub fn drawer(drawer: &Drawer) -> Value {
+    let source = drawer.source.as_ref().map(|source| {
+        json!({
+            "path": source.path,
+            "relative": source.relative,
+            "host": source.host,
+            "title": source.title,
+            "branch": source.branch,
+            "directory": source.directory,
+            "missing": source.missing,
+        })
+    });
+    json!({
+        "id": drawer.id,
+        "short_id": short_id(&drawer.id),
+        "kind": drawer.kind.name(),
+        "wing": drawer.wing,
+        "room": drawer.room,
+        "text": drawer.text,
+        "speaker": drawer.speaker,
+        "said_at": time::zoned(drawer.said_at),
+        "filed_at": time::zoned(drawer.filed_at),
+        "source": source,
+        "position": drawer.position,
+        "place": place(&drawer.place),
+        "heading": drawer.heading,
+        "citation": citation(drawer),
+        "replaced_by": drawer.replaced_by,
+    })
+}
+
+pub fn drawers(drawers: &[Drawer]) -> Value {
+    drawers.iter().map(drawer).collect()
+}
+
+/// With 3.11.0's names for lines.
+pub fn place(place: &Place) -> Value {
+    match place {
+        Place::Lines { first, last } => json!({"line_start": first, "line_end": last}),
+        Place::Page(number) => json!({"page": number}),
+        Place::Slide(number) => json!({"slide": number}),
+        Place::Sheet(name) => json!({"sheet": name}),
+        Place::Cell(number) => json!({"cell": number}),
+        Place::Chapter(number) => json!({"chapter": number}),
+        Place::Unknown => Value::Null,
+    }
+}
+
+pub fn stages(hit: &Hit) -> Value {
+    hit.stages.named().map(|(name, score)| (name, rounded(score, 4))).collect()
+}
+
+fn hit(hit: &Hit, explain: bool) -> Value {
+    let found = json!({
+        "text": hit.text(),
+        "is_whole_drawer": hit.text() == hit.drawer.text,
+        "partner": hit.partner.as_ref().map(drawer),
+        "similarity": hit.similarity.map(|similarity| rounded(similarity, 3)),
+        "exact": hit.is_exact,
+        "earlier_than": hit.earlier_than,
+        "also_in": hit.repeats.iter().map(|repeat| json!({"id": repeat.id, "wing": repeat.wing, "path": repeat.source_path()})).collect::<Value>(),
+    });
+    let explained = if explain { json!({"score": rounded(hit.score, 4), "stages": stages(hit)}) } else { Value::Null };
+    merged(merged(drawer(&hit.drawer), found), explained)
+}
+
+pub fn answer(query: &str, answer: &Answer, explain: bool) -> Value {
+    let period = |(words, period): &(String, palace::Period)| json!({"words": words, "since": period.since.map(time::zoned), "before": period.before.map(time::zoned)});
+    json!({
+        "query": query,
+        "results": answer.hits.iter().map(|each| hit(each, explain)).collect::<Value>(),
+        "weak": answer.is_weak,
+        "confidence": rounded(answer.confidence, 3),
+        "unknown_words": answer.unknown_words,
+        "corrections": answer.corrections.iter().cloned().collect::<Value>(),
+        "periods": answer.periods.iter().map(period).collect::<Value>(),
+        "partial": answer.is_partial,
+        "words_only": answer.words_only,
+        "waiting_for_vectors": answer.waiting_for_vectors,
+    })
+}
+
+/// Wing to room to count.
+pub fn taxonomy(status: &Status) -> Map<String, Value> {
+    let rooms = |rooms: &[palace::RoomCount]| rooms.iter().map(|room| (room.room.clone(), room.drawers)).collect();
+    status.wings().map(|(wing, own)| (wing.to_owned(), rooms(own))).collect()
+}
+
+pub fn status(status: &Status) -> Value {
+    json!({
+        "drawers": status.drawers(),
+        "wings": taxonomy(status),
+        "model": status.model,
+        "vectors": status.vectors,
+        "waiting_for_vectors": status.waiting_for_vectors,
+        "next_model": status.next_model.as_ref().map(|(name, waiting)| json!({"name": name, "waiting": waiting})),
+    })
+}
+
+pub fn failures(report: &MineReport) -> Vec<Value> {
+    report.failed.iter().map(|(path, cause)| json!({"path": path.to_string_lossy(), "error": cause})).collect()
+}
+
+pub fn mine(report: &MineReport, dry_run: bool) -> Value {
+    json!({
+        "path": report.plan.path.to_string_lossy(),
+        "dry_run": dry_run,
+        "interrupted": report.interrupted,
+        "files": {
+            "filed": report.filed,
+            "unchanged": report.unchanged,
+            "skipped": report.skipped,
+            "failed": failures(report),
+            "not_reached": report.not_reached,
+            "missing": report.missing,
+        },
+        "skipped_in_archives": report.skipped_members,
+        "conversations": report.conversations,
+        "bad_lines": report.bad_lines,
+        "drawers": {"added": report.drawers_added, "present": report.drawers_present, "removed": report.drawers_removed},
+        "wings": report.wings,
+        "rooms": report.rooms,
+        "embedded": report.embedded,
+        "waiting_for_vectors": report.waiting_for_vectors,
+        "words_only": report.words_only,
+        "suggests_multilingual": report.suggests_multilingual,
+    })
+}

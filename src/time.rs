@@ -1,0 +1,40 @@
+//! Times as people type and read them: in their own zone.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use palace::{Error, Period};
+
+/// MemPalace 3.11.0's layout: local, with microseconds and no zone.
+pub fn local(time: Timestamp) -> String {
+    TimeZone::system().to_datetime(time).strftime("%Y-%m-%dT%H:%M:%S.%6f").to_string()
+}
+
+/// RFC 3339, with the user's offset.
+pub fn zoned(time: Timestamp) -> String {
+    time.display_with_offset(TimeZone::system().to_offset(time)).to_string()
+}
+
+pub fn date(time: Timestamp) -> String {
+    TimeZone::system().to_datetime(time).date().to_string()
+}
+
+/// Each bound is a name for messages and an ISO date or date-time. One without an offset is local.
+pub fn period(since: (&str, Option<&str>), before: (&str, Option<&str>)) -> palace::Result<Period> {
+    let period = Period { since: bound(since)?, before: bound(before)? };
+    if period.since.zip(period.before).is_some_and(|(since, before)| since >= before) {
+        return Err(Error::Invalid(format!("{} must be earlier than {}", since.0, before.0)));
+    }
+    Ok(period)
+}
+
+fn bound((name, text): (&str, Option<&str>)) -> palace::Result<Option<Timestamp>> {
+    let Some(text) = text.map(str::trim).filter(|text| !text.is_empty()) else { return Ok(None) };
+    let local = || TimeZone::system().to_timestamp(text.parse::<DateTime>().ok()?).ok();
+    let parsed = text.parse().ok().or_else(local);
+    parsed.map(Some).ok_or_else(|| {
+        Error::Invalid(format!(
+            "{name} must be an ISO date or date-time, such as 2026-03-01 or 2026-03-01T09:30:00, not {text:?}"
+        ))
+    })
+}

@@ -1,0 +1,4 @@
+//! The executables, run as a user runs them: real processes, a real database and the real model, in a scratch home.
+
+mod mining;
+mod world;
