@@ -2,6 +2,7 @@
 
 mod doctor;
 mod init;
+mod kg;
 mod mine;
 mod read;
 mod search;
@@ -48,6 +49,9 @@ enum Command {
     Status(read::Status),
     /// Print a short text for an agent to start from
     WakeUp(read::WakeUp),
+    /// Record and look up facts that hold for a span of time
+    #[command(subcommand)]
+    Kg(kg::Kg),
     /// Check the palace, and say what to do about anything wrong
     Doctor(doctor::Doctor),
     /// Rebuild what is derived, and salvage a damaged database
@@ -84,6 +88,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Show(command) => command.run(&config),
         Command::Status(command) => command.run(&config),
         Command::WakeUp(command) => command.run(&config),
+        Command::Kg(command) => command.run(&config),
         Command::Doctor(command) => command.run(&config),
         Command::Repair(command) => command.run(&config),
         Command::Sync(command) => command.run(&config),

@@ -9,8 +9,10 @@ use palace::{Filter, Query};
 use super::{no_palace, suggest_names};
 use crate::config::Config;
 use crate::render::progress::Meter;
-use crate::render::{self, classic, json, terminal};
+use crate::render::{self, classic, facts, json, terminal};
 use crate::time;
+
+const MOST_FACTS: usize = 5;
 
 #[derive(Debug, Args)]
 pub struct Search {
@@ -75,11 +77,14 @@ impl Search {
             suggest_names(&palace, self.wing.as_deref(), self.room.as_deref())?;
         }
         if self.json {
-            render::print_json(&json::answer(&query.text, &answer, self.explain))?;
+            let facts = facts::json_list(&palace.facts_bearing_on(&query.text, MOST_FACTS)?);
+            let answer = json::answer(&query.text, &answer, self.explain);
+            render::print_json(&json::merged(answer, serde_json::json!({"facts": facts})))?;
             return Ok(ExitCode::SUCCESS);
         }
         render::caveats(&answer).iter().for_each(render::complain);
         if render::is_terminal() {
+            render::print(&facts::above_hits(&palace.facts_bearing_on(&query.text, MOST_FACTS)?))?;
             render::print(&terminal::search(&query.text, &answer, self.explain))?;
         } else {
             terminal::readings(&answer).iter().for_each(render::complain);

@@ -32,7 +32,7 @@ pub use error::{Error, Result};
 pub use ids::short_id;
 pub use index::IndexHealth;
 pub use job::{Job, Progress};
-pub use knowledge::{Direction, Fact, FactQuery, FactsAbout, NewFact, Tense};
+pub use knowledge::{Direction, Fact, FactQuery, FactStats, FactsAbout, NewFact, Tense, Triple};
 pub use mine::{FileOutcome, MinePlan, MineReport, MineRequest, SyncReport, SyncRequest};
 pub use names::nearest_name;
 pub use notes::{DiaryEntry, Edit, Note};

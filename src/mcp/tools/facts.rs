@@ -1,11 +1,12 @@
 //! The knowledge graph.
 
-use palace::{Direction, Fact, FactQuery, NewFact, Tense};
+use palace::{Direction, Fact, FactQuery, NewFact, Tense, Triple};
 use serde_json::{Value, json};
 
 use super::drawers::without_nulls;
-use crate::mcp::tool::Type::Text;
+use crate::mcp::tool::Type::{Integer, Text};
 use crate::mcp::tool::{Call, Effect, Failure, Tool, optional, required};
+use crate::render::facts;
 use crate::render::json::merged;
 
 pub static TOOLS: &[Tool] = &[
@@ -38,24 +39,91 @@ pub static TOOLS: &[Tool] = &[
         tells_success: false,
         run: query,
     },
+    Tool {
+        name: "mempalace_kg_invalidate",
+        description: "Mark a fact as no longer true. It stays in the history.",
+        params: &[
+            required("subject", Text, ""),
+            required("predicate", Text, ""),
+            required("object", Text, ""),
+            optional("ended", Text, "Default: now"),
+        ],
+        effect: Effect::Writes,
+        tells_success: true,
+        run: invalidate,
+    },
+    Tool {
+        name: "mempalace_kg_supersede",
+        description: "A fact's value has changed: end the old and begin the new at one instant.",
+        params: &[
+            required("subject", Text, ""),
+            required("predicate", Text, ""),
+            required("old_object", Text, ""),
+            required("new_object", Text, ""),
+            optional("at", Text, "Default: now"),
+        ],
+        effect: Effect::Writes,
+        tells_success: true,
+        run: supersede,
+    },
+    Tool {
+        name: "mempalace_kg_timeline",
+        description: "Facts in order of their start, for one entity or all.",
+        params: &[optional("entity", Text, ""), optional("limit", Integer, ""), optional("offset", Integer, "")],
+        effect: Effect::Reads,
+        tells_success: false,
+        run: timeline,
+    },
+    Tool {
+        name: "mempalace_kg_stats",
+        description: "Counts of entities and facts, and the predicates in use.",
+        params: &[],
+        effect: Effect::Reads,
+        tells_success: false,
+        run: |call| Ok(facts::stats_json(&call.palace.fact_stats()?)),
+    },
 ];
 
-fn sentence(fact: &Fact) -> String {
-    format!("{} → {} → {}", fact.subject, fact.predicate, fact.object)
+fn triple<'c>(call: &'c Call<'_>, object: &str) -> Triple<'c> {
+    Triple { subject: call.text("subject"), predicate: call.text("predicate"), object: call.text(object) }
+}
+
+fn invalidate(call: &Call<'_>) -> Result<Value, Failure> {
+    let fact = call.palace.invalidate_fact(triple(call, "object"), call.option("ended"))?;
+    Ok(json!({"fact": fact.statement(), "ended": fact.valid_to}))
+}
+
+fn supersede(call: &Call<'_>) -> Result<Value, Failure> {
+    let old = triple(call, "old_object");
+    let (ended, fact) = call.palace.supersede_fact(old, call.text("new_object"), call.option("at"))?;
+    Ok(
+        json!({"triple_id": fact.id, "fact": fact.statement(), "superseded": old.object.trim(), "old_ended": ended.is_some()}),
+    )
+}
+
+fn timeline(call: &Call<'_>) -> Result<Value, Failure> {
+    let (limit, offset) = (call.integer("limit", 100, 1..=100), call.integer("offset", 0, 0..=u64::MAX));
+    let page = call.palace.timeline(call.option("entity"), limit, offset)?;
+    Ok(json!({
+        "entity": call.option("entity").map_or("all", str::trim),
+        "timeline": page.items.iter().map(facts::brief_json).collect::<Value>(),
+        "count": page.items.len(),
+        "total": page.total,
+        "offset": offset,
+        "limit": limit,
+    }))
 }
 
 fn add(call: &Call<'_>) -> Result<Value, Failure> {
     let fact = call.palace.add_fact(&NewFact {
-        subject: call.text("subject"),
-        predicate: call.text("predicate"),
-        object: call.text("object"),
         valid_from: call.option("valid_from"),
         valid_to: call.option("valid_to"),
         source_closet: call.option("source_closet"),
         source_file: call.option("source_file"),
         source_drawer: call.option("source_drawer_id"),
+        ..triple(call, "object").into()
     })?;
-    Ok(json!({"triple_id": fact.id, "fact": sentence(&fact)}))
+    Ok(json!({"triple_id": fact.id, "fact": fact.statement()}))
 }
 
 fn query(call: &Call<'_>) -> Result<Value, Failure> {

@@ -2,9 +2,10 @@
 
 use rusqlite::{Row, params};
 
-use super::{Snapshot, Store, first};
+use super::{Snapshot, Store, Transaction, count_in, first};
+use crate::drawer::Page;
 use crate::error::Result;
-use crate::knowledge::{Direction, Fact, entity_key};
+use crate::knowledge::{Direction, Fact, FactStats, entity_key};
 
 /// `SELECT` the columns that [`read_fact`] expects from the fact `f`, then `$rest`.
 macro_rules! select_facts {
@@ -34,11 +35,50 @@ fn read_fact(row: &Row<'_>) -> rusqlite::Result<Fact> {
 }
 
 impl Store {
-    /// An open fact is the same as another open one; an ended fact, only as one with the very same span.
     pub fn add_fact(&self, fact: &Fact) -> Result<Fact> {
         let tx = self.begin()?;
+        let stored = tx.add_fact(fact)?;
+        tx.commit()?;
+        Ok(stored)
+    }
+
+    /// Ends the fact that has the triple of `like`. `None` if there is none to end.
+    pub fn end_fact(&self, like: &Fact, end: &str) -> Result<Option<Fact>> {
+        let tx = self.begin()?;
+        let ended = tx.end_fact(like, end)?;
+        tx.commit()?;
+        Ok(ended)
+    }
+
+    pub fn supersede_fact(&self, old: &Fact, new: &Fact, at: &str) -> Result<(Option<Fact>, Fact)> {
+        let tx = self.begin()?;
+        let facts = (tx.end_fact(old, at)?, tx.add_fact(new)?);
+        tx.commit()?;
+        Ok(facts)
+    }
+}
+
+impl Transaction<'_> {
+    fn end_fact(&self, like: &Fact, end: &str) -> Result<Option<Fact>> {
+        let facts = self.all(
+            select_facts!("WHERE f.subject = ?1 AND f.predicate = ?2 AND f.object = ?3 ORDER BY f.rowid"),
+            [&entity_key(&like.subject), &like.predicate, &entity_key(&like.object)],
+            read_fact,
+        )?;
+        let mut ended = None;
+        for fact in facts {
+            if fact.is_ended_by(end)? {
+                self.run("UPDATE facts SET valid_to = ?2, clock = ?3 WHERE id = ?1", [&fact.id, end, &self.tick()?])?;
+                ended = Some(Fact { valid_to: Some(end.to_owned()), ..fact });
+            }
+        }
+        Ok(ended)
+    }
+
+    /// An open fact is the same as another open one; an ended fact, only as one with the very same span.
+    fn add_fact(&self, fact: &Fact) -> Result<Fact> {
         let (subject, object) = (entity_key(&fact.subject), entity_key(&fact.object));
-        let same = tx.one(
+        let same = self.one(
             select_facts!(
                 "WHERE f.subject = ?1 AND f.predicate = ?2 AND f.object = ?3 AND f.valid_to IS ?5
                  AND (?5 IS NULL OR f.valid_from IS ?4)"
@@ -50,9 +90,9 @@ impl Store {
             return Ok(same);
         }
         for (key, name) in [(&subject, &fact.subject), (&object, &fact.object)] {
-            tx.run("INSERT OR IGNORE INTO entities (key, name) VALUES (?1, ?2)", [key, name])?;
+            self.run("INSERT OR IGNORE INTO entities (key, name) VALUES (?1, ?2)", [key, name])?;
         }
-        tx.run(
+        self.run(
             "INSERT INTO facts (id, subject, predicate, object, valid_from, valid_to, confidence, source_closet,
                                 source_file, source_drawer, filed_at, clock)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
@@ -67,11 +107,10 @@ impl Store {
                 fact.source_closet,
                 fact.source_file,
                 fact.source_drawer,
-                tx.now,
-                tx.tick()?
+                self.now,
+                self.tick()?
             ],
         )?;
-        tx.commit()?;
         Ok(fact.clone())
     }
 }
@@ -84,6 +123,78 @@ impl Snapshot<'_> {
             Direction::Incoming => select_facts!("WHERE f.object = ?1 ORDER BY f.rowid"),
         };
         self.all(sql, [entity], read_fact)
+    }
+
+    /// An entity's latest open facts and its last to end, up to `most` of each. It reads no others.
+    pub fn latest_facts_of(&self, entity: &str, direction: Direction, most: usize) -> Result<Vec<Fact>> {
+        let statements = match direction {
+            Direction::Outgoing => [
+                select_facts!("WHERE f.subject = ?1 AND f.valid_to IS NULL ORDER BY f.rowid DESC LIMIT ?2"),
+                select_facts!("WHERE f.subject = ?1 AND f.valid_to > '' ORDER BY f.valid_to DESC LIMIT ?2"),
+            ],
+            Direction::Incoming => [
+                select_facts!("WHERE f.object = ?1 AND f.valid_to IS NULL ORDER BY f.rowid DESC LIMIT ?2"),
+                select_facts!("WHERE f.object = ?1 AND f.valid_to > '' ORDER BY f.valid_to DESC LIMIT ?2"),
+            ],
+        };
+        let mut facts = Vec::new();
+        for sql in statements {
+            facts.extend(self.all(sql, params![entity, most as i64], read_fact)?);
+        }
+        Ok(facts)
+    }
+
+    /// Some of the facts of `subject` whose predicate begins with `start`.
+    pub fn facts_by_predicate(&self, subject: &str, start: &str, most: usize) -> Result<Vec<Fact>> {
+        self.all(
+            select_facts!("WHERE f.subject = ?1 AND f.predicate >= ?2 AND f.predicate < ?2 || char(1114111) LIMIT ?3"),
+            params![subject, start, most as i64],
+            read_fact,
+        )
+    }
+
+    pub fn timeline(&self, entity: Option<&str>, limit: u64, offset: u64) -> Result<Page<Fact>> {
+        let (page, count) = match entity {
+            Some(_) => (
+                select_facts!(
+                    "WHERE f.subject = ?1 OR f.object = ?1 ORDER BY f.valid_from NULLS LAST, f.id LIMIT ?2 OFFSET ?3"
+                ),
+                "SELECT count(*) FROM facts WHERE subject = ?1 OR object = ?1",
+            ),
+            None => (
+                select_facts!("WHERE ?1 IS NULL ORDER BY f.valid_from NULLS LAST, f.id LIMIT ?2 OFFSET ?3"),
+                "SELECT count(*) FROM facts WHERE ?1 IS NULL",
+            ),
+        };
+        let [limit, offset] = [limit, offset].map(|number| i64::try_from(number).unwrap_or(i64::MAX));
+        Ok(Page {
+            items: self.all(page, params![entity, limit, offset], read_fact)?,
+            total: self.count(count, [entity])?,
+        })
+    }
+
+    pub fn fact_stats(&self) -> Result<FactStats> {
+        let sql = "SELECT predicate, count(*) FROM facts GROUP BY predicate ORDER BY predicate";
+        let predicates = self.all(sql, [], |row| Ok((row.get(0)?, count_in(row, 1)?)))?;
+        Ok(FactStats {
+            entities: self.count("SELECT count(*) FROM entities", [])?,
+            facts: predicates.iter().map(|(_, count)| count).sum(),
+            open: self.count("SELECT count(*) FROM facts WHERE valid_to IS NULL", [])?,
+            predicates,
+        })
+    }
+
+    /// The greatest entity key that does not sort after `text`.
+    pub fn entity_at_or_before(&self, text: &str) -> Result<Option<String>> {
+        self.one("SELECT key FROM entities WHERE key <= ?1 ORDER BY key DESC LIMIT 1", [text], first)
+    }
+
+    /// The key of the entity whose name begins with `word` and goes on, if there is exactly one.
+    pub fn only_entity_beginning(&self, word: &str) -> Result<Option<String>> {
+        // The backquote is the character after the underscore.
+        let sql = "SELECT key FROM entities WHERE key > ?1 || '_' AND key < ?1 || '`' LIMIT 2";
+        let mut keys: Vec<String> = self.all(sql, [word], first)?;
+        Ok(keys.pop().filter(|_| keys.is_empty()))
     }
 
     pub fn has_entity(&self, key: &str) -> Result<bool> {

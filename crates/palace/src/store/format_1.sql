@@ -188,4 +188,5 @@ CREATE TABLE facts (
     clock TEXT NOT NULL
 );
 CREATE INDEX facts_by_subject ON facts (subject, predicate, object);
-CREATE INDEX facts_by_object ON facts (object);
+CREATE INDEX facts_by_subject_and_end ON facts (subject, valid_to);
+CREATE INDEX facts_by_object_and_end ON facts (object, valid_to);

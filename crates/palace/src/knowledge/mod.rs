@@ -1,8 +1,13 @@
 //! The knowledge graph: facts as subject, predicate and object, each true for a span of time.
 
+mod bearing;
+
+use std::fmt;
+
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 
+use crate::drawer::Page;
 use crate::error::{Error, Result};
 use crate::palace::Palace;
 use crate::{ids, names};
@@ -72,7 +77,57 @@ pub struct FactsAbout {
     pub candidates: Vec<(String, String)>,
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub struct FactStats {
+    pub entities: u64,
+    pub facts: u64,
+    /// Those with no end, whether or not they have begun.
+    pub open: u64,
+    /// Each predicate with its number of facts, by name.
+    pub predicates: Vec<(String, u64)>,
+}
+
+/// Subject, predicate and object, as a caller spells them.
+#[derive(Debug, Clone, Copy)]
+pub struct Triple<'a> {
+    pub subject: &'a str,
+    pub predicate: &'a str,
+    pub object: &'a str,
+}
+
+/// One line: `Ada → works_at → Initech (2019-03-01 to 2022-09-01)`. The names are user text.
+impl fmt::Display for Fact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.statement().replace(['\n', '\r'], " "))?;
+        let [from, to] =
+            [&self.valid_from, &self.valid_to].map(|time| time.as_deref().map(|t| t.get(..10).unwrap_or(t)));
+        match (from, to) {
+            (Some(from), Some(to)) => write!(f, " ({from} to {to})"),
+            (Some(from), None) => write!(f, " (from {from})"),
+            (None, Some(to)) => write!(f, " (until {to})"),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
 impl Fact {
+    /// `Ada → works_at → Initech`.
+    pub fn statement(&self) -> String {
+        format!("{} → {} → {}", self.subject, self.predicate, self.object)
+    }
+
+    pub fn tense_now(&self) -> Tense {
+        self.tense(&now())
+    }
+
+    /// Whether ending its triple at `end` ends this fact: it is open, or it holds then and has yet to run out.
+    pub(crate) fn is_ended_by(&self, end: &str) -> Result<bool> {
+        if self.valid_to.is_none() {
+            return check_span(self.valid_from.as_deref(), Some(end)).map(|()| true);
+        }
+        Ok(self.tense_now() != Tense::Past && self.tense(&as_end(end)) == Tense::Present)
+    }
+
     /// `at` is a full instant. Instants in one layout order as text.
     fn tense(&self, at: &str) -> Tense {
         if self.valid_from.as_deref().is_some_and(|from| as_start(from).as_str() > at) {
@@ -85,18 +140,19 @@ impl Fact {
     }
 }
 
-impl Palace {
-    /// Returns the stored fact. If the same one is already known, that is returned and nothing is stored.
-    pub fn add_fact(&self, new: &NewFact<'_>) -> Result<Fact> {
-        let (subject, object) = (names::entity("subject", new.subject)?, names::entity("object", new.object)?);
-        let predicate = names::name("predicate", new.predicate)?.to_lowercase().replace(' ', "_");
-        let (valid_from, valid_to) = (instant("valid_from", new.valid_from)?, instant("valid_to", new.valid_to)?);
-        if let Some((from, to)) =
-            valid_from.as_ref().zip(valid_to.as_ref()).filter(|(from, to)| as_end(to) < as_start(from))
-        {
-            return Err(Error::invalid(format!("valid_to ({to}) is before valid_from ({from})")));
-        }
-        self.store.add_fact(&Fact {
+impl<'a> From<Triple<'a>> for NewFact<'a> {
+    fn from(Triple { subject, predicate, object }: Triple<'a>) -> Self {
+        Self { subject, predicate, object, ..Self::default() }
+    }
+}
+
+impl NewFact<'_> {
+    fn checked(&self) -> Result<Fact> {
+        let (subject, object) = (names::entity("subject", self.subject)?, names::entity("object", self.object)?);
+        let predicate = names::name("predicate", self.predicate)?.to_lowercase().replace(' ', "_");
+        let (valid_from, valid_to) = (instant("valid_from", self.valid_from)?, instant("valid_to", self.valid_to)?);
+        check_span(valid_from.as_deref(), valid_to.as_deref())?;
+        Ok(Fact {
             id: format!("t_{}_{predicate}_{}_{}", entity_key(subject), entity_key(object), ids::random_hex(12)),
             subject: subject.to_owned(),
             predicate,
@@ -104,10 +160,45 @@ impl Palace {
             valid_from,
             valid_to,
             confidence: 1.0,
-            source_closet: new.source_closet.map(str::to_owned),
-            source_file: new.source_file.map(str::to_owned),
-            source_drawer: new.source_drawer.map(str::to_owned),
+            source_closet: self.source_closet.map(str::to_owned),
+            source_file: self.source_file.map(str::to_owned),
+            source_drawer: self.source_drawer.map(str::to_owned),
         })
+    }
+}
+
+impl Palace {
+    /// Returns the stored fact. If the same one is already known, that is returned and nothing is stored.
+    pub fn add_fact(&self, new: &NewFact<'_>) -> Result<Fact> {
+        self.store.add_fact(&new.checked()?)
+    }
+
+    /// Ends a fact, by default at this instant, and returns it. It stays in the history.
+    pub fn invalidate_fact(&self, triple: Triple<'_>, ended: Option<&str>) -> Result<Fact> {
+        let (fact, end) = (NewFact::from(triple).checked()?, instant("ended", ended)?.unwrap_or_else(now));
+        let ended = if self.exists() { self.store.end_fact(&fact, &end)? } else { None };
+        ended.ok_or_else(|| {
+            Error::NotFound(format!("No current fact matches {}. Query the subject to see its facts", fact.statement()))
+        })
+    }
+
+    /// Ends `old` and begins the same fact with `new_object`, in one step and at one instant, by default this one.
+    /// Returns the fact that ended, if there was one, and the one that now holds.
+    pub fn supersede_fact(&self, old: Triple<'_>, new_object: &str, at: Option<&str>) -> Result<(Option<Fact>, Fact)> {
+        names::entity("old_object", old.object)?;
+        let at = instant("at", at)?.map_or_else(now, |at| as_start(&at));
+        let new = NewFact { object: names::entity("new_object", new_object)?, valid_from: Some(&at), ..old.into() };
+        self.store.supersede_fact(&NewFact::from(old).checked()?, &new.checked()?, &at)
+    }
+
+    /// All facts, or those with `entity` on either side, by their start. The undated come last.
+    pub fn timeline(&self, entity: Option<&str>, limit: u64, offset: u64) -> Result<Page<Fact>> {
+        let key = entity.map(|entity| names::entity("entity", entity)).transpose()?.map(entity_key);
+        self.store.snapshot()?.timeline(key.as_deref(), limit, offset)
+    }
+
+    pub fn fact_stats(&self) -> Result<FactStats> {
+        self.store.snapshot()?.fact_stats()
     }
 
     pub fn facts_about(&self, query: &FactQuery<'_>) -> Result<FactsAbout> {
@@ -121,7 +212,7 @@ impl Palace {
         if is_resolved {
             (key, entity) = candidates[0].clone();
         }
-        let at = as_of.as_deref().map_or_else(|| Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(), as_start);
+        let at = as_of.as_deref().map_or_else(now, as_start);
         let mut facts = Vec::new();
         for direction in [Direction::Outgoing, Direction::Incoming] {
             if query.direction.is_none_or(|wanted| wanted == direction) {
@@ -155,6 +246,17 @@ fn instant(field: &str, given: Option<&str>) -> Result<Option<String>> {
     } else {
         Err(Error::invalid(format!("{field} must be a real date as YYYY-MM-DD or YYYY-MM-DDTHH:MM:SSZ, not {given:?}")))
     }
+}
+
+fn check_span(from: Option<&str>, to: Option<&str>) -> Result<()> {
+    match from.zip(to).filter(|(from, to)| as_end(to) < as_start(from)) {
+        Some((from, to)) => Err(Error::invalid(format!("a fact cannot end ({to}) before it starts ({from})"))),
+        None => Ok(()),
+    }
+}
+
+fn now() -> String {
+    Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
 fn as_start(instant: &str) -> String {

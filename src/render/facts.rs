@@ -1,0 +1,59 @@
+//! Facts, for a person and as JSON.
+
+use palace::{Fact, FactStats, Tense};
+use serde_json::{Value, json};
+
+use super::Safe;
+use super::json::merged;
+use super::terminal::DIM;
+
+/// A line each. Those that do not hold now say so.
+pub fn lines<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> String {
+    let line = |fact: &Fact| match fact.tense_now() {
+        Tense::Present => format!("{}\n", Safe(fact)),
+        Tense::Past => format!("{DIM}{}  ended{DIM:#}\n", Safe(fact)),
+        Tense::Future => format!("{DIM}{}  not yet{DIM:#}\n", Safe(fact)),
+    };
+    facts.into_iter().map(line).collect()
+}
+
+pub fn above_hits(facts: &[Fact]) -> String {
+    lines(facts).lines().map(|line| format!("{DIM}Fact{DIM:#}  {line}\n")).collect()
+}
+
+/// With 3.11.0's keys, in which `current` means that it has no end.
+pub fn brief_json(fact: &Fact) -> Value {
+    json!({
+        "subject": fact.subject,
+        "predicate": fact.predicate,
+        "object": fact.object,
+        "valid_from": fact.valid_from,
+        "valid_to": fact.valid_to,
+        "current": fact.valid_to.is_none(),
+    })
+}
+
+pub fn json(fact: &Fact) -> Value {
+    let tense = match fact.tense_now() {
+        Tense::Past => "past",
+        Tense::Present => "present",
+        Tense::Future => "future",
+    };
+    let more =
+        json!({"id": fact.id, "tense": tense, "source_file": fact.source_file, "source_drawer_id": fact.source_drawer});
+    merged(brief_json(fact), more)
+}
+
+pub fn json_list<'a>(facts: impl IntoIterator<Item = &'a Fact>) -> Value {
+    facts.into_iter().map(json).collect()
+}
+
+pub fn stats_json(stats: &FactStats) -> Value {
+    json!({
+        "entities": stats.entities,
+        "triples": stats.facts,
+        "current_facts": stats.open,
+        "expired_facts": stats.facts - stats.open,
+        "relationship_types": stats.predicates.iter().map(|(name, _)| name.as_str()).collect::<Value>(),
+    })
+}
