@@ -19,6 +19,7 @@ const COMPATIBLE_WITH: &str = "3.11.0";
 pub enum Program {
     Cli,
     Mcp,
+    LightMcp,
 }
 
 pub fn main(program: Program) -> ExitCode {
@@ -29,6 +30,7 @@ pub fn main(program: Program) -> ExitCode {
     let outcome = match program {
         Program::Cli => cli::run(),
         Program::Mcp => mcp::run(),
+        Program::LightMcp => mcp::run_light(),
     };
     outcome.unwrap_or_else(|error| process::report(&error))
 }

@@ -58,6 +58,8 @@ enum Command {
     Repair(doctor::Repair),
     /// Remove the drawers of project files that are gone or now ignored
     Sync(tidy::Sync),
+    /// Serve the palace to agents over HTTP
+    Serve(crate::mcp::Serve),
     /// Propose rooms for a project and write its mempalace.yaml (optional)
     Init(init::Init),
     /// File every message of the transcripts in a file or folder
@@ -92,6 +94,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Doctor(command) => command.run(&config),
         Command::Repair(command) => command.run(&config),
         Command::Sync(command) => command.run(&config),
+        Command::Serve(command) => command.run(&config),
         Command::Init(command) => command.run(&config),
         Command::Sweep(command) => command.run(&config),
         Command::Split(command) => command.run(),

@@ -21,11 +21,24 @@ pub enum Frame {
 }
 
 fn fault(id: &Value, code: i32, message: impl std::fmt::Display) -> Frame {
-    Frame::Fault(json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message.to_string()}}))
+    Frame::Fault(error_reply(id, code, message))
 }
 
-pub fn too_long() -> Frame {
-    fault(&Value::Null, INVALID_REQUEST, format_args!("the message is longer than {} MiB", LONGEST_MESSAGE >> 20))
+fn error_reply(id: &Value, code: i32, message: impl std::fmt::Display) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message.to_string()}})
+}
+
+pub fn too_long() -> Value {
+    error_reply(&Value::Null, INVALID_REQUEST, format_args!("the message is longer than {} MiB", LONGEST_MESSAGE >> 20))
+}
+
+pub fn is_parse_error(reply: &Value) -> bool {
+    reply["error"]["code"] == PARSE_ERROR
+}
+
+/// As [`frame`], for a request's body: a blank line is nothing, but a blank body is a fault.
+pub fn whole_frame(bytes: &[u8]) -> Frame {
+    if bytes.trim_ascii().is_empty() { fault(&Value::Null, PARSE_ERROR, "the body is empty") } else { frame(bytes) }
 }
 
 /// Nesting deeper than 128 is a parse error.

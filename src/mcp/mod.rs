@@ -1,7 +1,11 @@
 //! The MCP servers. A [`Tool`] translates JSON to and from the library; [`server`] is the only place that knows rmcp's
-//! handler, and [`stdio`] is its transport.
+//! handler, and [`stdio`] and [`http`] are its transports. There are three sets of tools: [`tools`], [`core`] and
+//! [`light`].
 
 mod framing;
+mod http;
+mod light;
+mod reach;
 mod server;
 mod stdio;
 mod tool;
@@ -17,6 +21,8 @@ use anyhow::Result;
 use clap::Parser;
 use palace::{Job, Palace, Progress, Upkeep};
 
+pub use self::http::Serve;
+use self::reach::Reach;
 use self::server::Server;
 use self::tool::Toolset;
 use crate::config::{self, Config, PalaceFlags};
@@ -26,39 +32,100 @@ const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// How long work in progress may delay an exit. Whatever is cut off is safe, as after a kill.
 const GRACE: Duration = Duration::from_millis(700);
 
-/// Serves a palace to an agent over MCP, on standard input and output.
+/// Serves a palace to an agent over MCP.
 #[derive(Debug, Parser)]
 #[command(name = "mempalace-mcp", display_name = "MemPalace", version = crate::cli::VERSION.as_str())]
 #[command(args_override_self = true)]
 struct Flags {
     #[command(flatten)]
     palace: PalaceFlags,
+    #[command(flatten)]
+    offer: Offer,
+    #[arg(long, value_enum, default_value_t = Transport::Stdio)]
+    transport: Transport,
+    #[command(flatten, next_help_heading = "With --transport http")]
+    http: http::HttpFlags,
+}
+
+/// Serves a palace to an agent over MCP, as three tools that take commands.
+#[derive(Debug, Parser)]
+#[command(name = "mempalace-light-mcp", display_name = "MemPalace", version = crate::cli::VERSION.as_str())]
+#[command(args_override_self = true)]
+struct LightFlags {
+    #[command(flatten)]
+    palace: PalaceFlags,
+    /// Offer palace_query only
+    #[arg(long)]
+    read_only: bool,
+    /// A palace has one collection, so this changes nothing.
+    #[arg(long, hide = true)]
+    collection: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+struct Offer {
+    /// Which tools to offer
+    #[arg(long, value_enum, value_name = "SET", default_value_t = Tools::Full)]
+    tools: Tools,
     /// Hide and refuse the tools that change anything
     #[arg(long)]
     read_only: bool,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Tools {
+    /// All of MemPalace 3.11.0's, which answer in JSON
+    Full,
+}
+
+impl Tools {
+    fn toolset(self) -> Toolset {
+        match self {
+            Self::Full => tools::full(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Transport {
+    Stdio,
+    Http,
 }
 
 /// What every tool call works on.
 pub struct Shared {
     pub palace: Palace,
     pub config: Config,
+    pub reach: Reach,
     /// Set when the server is ending.
     pub stopping: AtomicBool,
 }
 
 impl Shared {
-    fn new(flags: &PalaceFlags, read_only: bool) -> Result<Arc<Self>> {
-        let config = Config::load(flags)?;
+    fn new(config: Config, read_only: bool, reach: Reach) -> Result<Arc<Self>> {
         let read_only = read_only || config::is_on("MEMPALACE_MCP_READ_ONLY");
         let palace = Palace::new(palace::Settings { read_only, ..config.settings()? });
         palace.network_warning().inspect(|warning| complain(warning));
-        Ok(Arc::new(Self { palace, config, stopping: AtomicBool::new(false) }))
+        Ok(Arc::new(Self { palace, config, reach, stopping: AtomicBool::new(false) }))
     }
 }
 
 pub fn run() -> Result<ExitCode> {
-    let flags: Flags = parse_known();
-    serve_stdio(Shared::new(&flags.palace, flags.read_only)?, tools::full())
+    let Flags { palace, offer, transport, http } = parse_known();
+    let config = Config::load(&palace)?;
+    match transport {
+        Transport::Http => http.run(&config, &offer),
+        Transport::Stdio => {
+            let shared = Shared::new(config, offer.read_only, Reach::Local)?;
+            serve_stdio(Server::new(shared.clone(), offer.tools.toolset()), shared)
+        }
+    }
+}
+
+pub fn run_light() -> Result<ExitCode> {
+    let flags: LightFlags = parse_known();
+    let shared = Shared::new(Config::load(&flags.palace)?, flags.read_only, Reach::Local)?;
+    serve_stdio(Server::new(shared.clone(), light::toolset()).dispatching(light::DISPATCH), shared)
 }
 
 /// Hosts' configurations hold flags of other versions, and a server that will not start helps nobody.
@@ -84,19 +151,23 @@ fn parse_known<T: Parser>() -> T {
     }
 }
 
-fn serve_stdio(shared: Arc<Shared>, tools: Toolset) -> Result<ExitCode> {
+fn serve_stdio(server: Server, shared: Arc<Shared>) -> Result<ExitCode> {
     let idle_hours = shared.config.number::<f64>("mcp_idle_hours").filter(|hours| *hours > 0.0);
     let idle_limit = idle_hours.and_then(|hours| Duration::try_from_secs_f64(hours * 3600.0).ok());
-    let server = Server::new(shared.clone(), tools).in_order();
-    run_until_stopped(shared, async move {
+    let serving = async move {
         let transport = stdio::Lines::new(std::io::stdin(), std::io::stdout(), idle_limit);
-        rmcp::service::serve_directly(server, transport, None).waiting().await?;
+        rmcp::service::serve_directly(server.in_order(), transport, None).waiting().await?;
         Ok(())
-    })
+    };
+    run_until_stopped(shared, serving, async {})
 }
 
-/// Runs a server, with upkeep beside it, until it ends or the process is told to.
-fn run_until_stopped(shared: Arc<Shared>, server: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+/// Runs a server, with upkeep beside it, until it ends or the process is told to. Then `finish` gets a moment.
+fn run_until_stopped(
+    shared: Arc<Shared>,
+    server: impl Future<Output = Result<()>>,
+    finish: impl Future<Output = ()>,
+) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ((stop, stopped), (alive, ended)) = (mpsc::channel::<()>(), mpsc::channel::<()>());
     let kept = shared.clone();
@@ -113,6 +184,7 @@ fn run_until_stopped(shared: Arc<Shared>, server: impl Future<Output = Result<()
     });
     shared.stopping.store(true, Ordering::Relaxed);
     drop(stop);
+    let _ = runtime.block_on(async { tokio::time::timeout(GRACE, finish).await });
     runtime.shutdown_timeout(GRACE);
     let _ = ended.recv_timeout(GRACE);
     outcome.map(|()| ExitCode::SUCCESS)

@@ -12,14 +12,17 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::{Value, json};
-use tokio::sync::mpsc;
+use serde_json::{Map, Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::Shared;
 use super::tool::{Effect, Failure, Tool, Toolset};
 use crate::render::json::merged;
 use crate::render::{complain, progress};
 
+type Arguments = Map<String, Value>;
+
+const MOST_LONG_JOBS: usize = 2;
 const READ_ONLY: ErrorCode = ErrorCode(-32003);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -29,6 +32,37 @@ pub struct Server {
     tools: Arc<Toolset>,
     /// Held by a quick write, and waited for by every call after it. The lock is fair.
     order: Option<Arc<tokio::sync::Mutex<()>>>,
+    turns: Option<Turns>,
+    dispatch: Dispatch,
+}
+
+/// How a call of a listed tool is carried out.
+#[derive(Clone, Copy)]
+pub struct Dispatch {
+    /// The tool that will really run, whose effect decides whether and when it may.
+    pub target: fn(&'static Tool, &Arguments) -> &'static Tool,
+    pub call: fn(&Tool, &Shared, Arguments, &Job<'_>) -> Result<Value, Failure>,
+}
+
+/// Calls beyond what the cores can serve wait in line, which bounds memory and keeps the slowest reply near the mean.
+#[derive(Clone)]
+struct Turns {
+    reads: Arc<Semaphore>,
+    writes: Arc<Semaphore>,
+    long_jobs: Arc<Semaphore>,
+}
+
+impl Turns {
+    async fn take(&self, tool: &Tool) -> Option<OwnedSemaphorePermit> {
+        let line = match tool.effect {
+            // It sleeps, and must not keep out the write that it waits for.
+            _ if tool.name == "mempalace_event_wait" => return None,
+            Effect::Reads => &self.reads,
+            Effect::Writes | Effect::Destroys => &self.writes,
+            Effect::Works => &self.long_jobs,
+        };
+        line.clone().acquire_owned().await.ok()
+    }
 }
 
 /// Tells a call's thread to stop when its request is cancelled or dropped.
@@ -42,7 +76,19 @@ impl Drop for CancelOnDrop {
 
 impl Server {
     pub fn new(shared: Arc<Shared>, tools: Toolset) -> Self {
-        Self { shared, tools: Arc::new(tools), order: None }
+        let dispatch = Dispatch { target: |tool, _| tool, call: Tool::call };
+        Self { shared, tools: Arc::new(tools), order: None, turns: None, dispatch }
+    }
+
+    pub fn dispatching(self, dispatch: Dispatch) -> Self {
+        Self { dispatch, ..self }
+    }
+
+    /// For many clients.
+    pub fn taking_turns(self) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let [reads, writes, long_jobs] = [2 * cores, 2 * cores, MOST_LONG_JOBS].map(|most| Semaphore::new(most).into());
+        Self { turns: Some(Turns { reads, writes, long_jobs }), ..self }
     }
 
     /// For one client, which may send a write and a read without waiting and expects them in that order.
@@ -74,8 +120,8 @@ impl ServerHandler for Server {
             match tool.effect {
                 Effect::Reads => listed.with_annotations(ToolAnnotations::new().read_only(true)),
                 Effect::Writes => listed.with_annotations(ToolAnnotations::new().destructive(false)),
-                // The protocol's default says as much.
-                Effect::Destroys | Effect::Works => listed,
+                Effect::Destroys => listed.with_annotations(ToolAnnotations::new().destructive(true)),
+                Effect::Works => listed,
             }
         });
         Ok(ListToolsResult::with_all_items(listed.collect()))
@@ -90,26 +136,31 @@ impl ServerHandler for Server {
         let Some(&tool) = self.tools.tools.iter().find(|tool| tool.name == name) else {
             return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, format!("Unknown tool: {name}"), None));
         };
-        if !self.offers(tool) {
+        let arguments = request.arguments.unwrap_or_default();
+        let target = (self.dispatch.target)(tool, &arguments);
+        if !self.offers(tool) || !self.offers(target) {
             return Err(ErrorData::new(READ_ONLY, "the server is in read-only mode", Some(json!({"tool": name}))));
         }
         let turn = match &self.order {
             Some(order) => Some(order.clone().lock_owned().await)
-                .filter(|_| matches!(tool.effect, Effect::Writes | Effect::Destroys)),
+                .filter(|_| matches!(target.effect, Effect::Writes | Effect::Destroys)),
             None => None,
         };
+        let place = match &self.turns {
+            Some(turns) => turns.take(target).await,
+            None => None,
+        };
+        if context.ct.is_cancelled() {
+            return Err(ErrorData::internal_error("cancelled", None));
+        }
 
-        let (shared, cancelled) = (self.shared.clone(), Arc::new(AtomicBool::new(false)));
+        let (run, shared, cancelled) = (self.dispatch.call, self.shared.clone(), Arc::new(AtomicBool::new(false)));
         let _cancel = CancelOnDrop(cancelled.clone());
         let (steps, mut reported) = mpsc::unbounded_channel();
         let mut call = tokio::task::spawn_blocking(move || {
-            let (_turn, last_step) = (turn, Mutex::new(None));
+            let (_turn, _place, last_step) = (turn, place, Mutex::new(None));
             let observer = |progress: Progress<'_>| observe(&progress, &last_step, &steps);
-            tool.call(
-                &shared,
-                request.arguments.unwrap_or_default(),
-                &Job { observer: &observer, cancelled: &cancelled },
-            )
+            run(tool, &shared, arguments, &Job { observer: &observer, cancelled: &cancelled })
         });
         let mut count = 0.0;
         let outcome = loop {
@@ -179,8 +230,12 @@ mod tests {
     async fn a_panic_costs_one_request() {
         let home = tempfile::tempdir().unwrap();
         let palace = palace::Palace::new(palace::Settings::isolated(home.path().join("palace"), home.path().into()));
-        let shared =
-            Arc::new(Shared { palace, config: Config::in_home(home.path()), stopping: AtomicBool::new(false) });
+        let shared = Arc::new(Shared {
+            palace,
+            config: Config::in_home(home.path()),
+            reach: Default::default(),
+            stopping: AtomicBool::new(false),
+        });
         let server =
             Server::new(shared, Toolset { server: "test", instructions: None, tools: vec![&PANICS, &ANSWERS] });
         let call = |name| format!("{}\n", json!({"id": name, "method": "tools/call", "params": {"name": name}}));

@@ -64,7 +64,7 @@ fn read_frame(input: &mut impl BufRead) -> io::Result<Option<Frame>> {
     if line.len() > LONGEST_MESSAGE && !line.ends_with(b"\n") {
         drop(line);
         input.skip_until(b'\n')?;
-        return Ok(Some(framing::too_long()));
+        return Ok(Some(Frame::Fault(framing::too_long())));
     }
     Ok(Some(framing::frame(&line)))
 }

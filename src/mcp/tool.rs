@@ -4,6 +4,7 @@ use palace::{Job, Palace};
 use serde_json::{Map, Value, json};
 
 use super::Shared;
+use super::reach::Reach;
 use crate::config::Config;
 use crate::render::json::merged;
 
@@ -147,7 +148,8 @@ impl Tool {
     pub fn call(&self, shared: &Shared, arguments: Map<String, Value>, job: &Job<'_>) -> Result<Value, Failure> {
         let arguments = self.checked(arguments)?;
         let verdict = |success: bool| if self.tells_success { json!({"success": success}) } else { json!({}) };
-        match (self.run)(&Call { palace: &shared.palace, config: &shared.config, job, arguments }) {
+        match (self.run)(&Call { palace: &shared.palace, config: &shared.config, reach: &shared.reach, job, arguments })
+        {
             Ok(payload) if self.tells_success => Ok(merged(verdict(true), payload)),
             Err(Failure::Refused { message, details }) => {
                 Err(Failure::Refused { message, details: merged(verdict(false), details) })
@@ -188,11 +190,19 @@ impl Tool {
 pub struct Call<'a> {
     pub palace: &'a Palace,
     pub config: &'a Config,
+    /// Every path that a client names goes through this before anything looks at it.
+    pub reach: &'a Reach,
     pub job: &'a Job<'a>,
     arguments: Map<String, Value>,
 }
 
 impl Call<'_> {
+    /// The wing of the project that the client is working in. A remote client's is unknown.
+    pub fn project(&self) -> Result<Option<String>, Failure> {
+        let here = std::env::current_dir().ok().filter(|_| matches!(self.reach, Reach::Local));
+        Ok(here.map(|here| self.palace.wing_at(&here)).transpose()?)
+    }
+
     /// A required string.
     pub fn text(&self, name: &str) -> &str {
         self.given(name).unwrap_or_default()

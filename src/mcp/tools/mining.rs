@@ -47,7 +47,7 @@ pub static TOOLS: &[Tool] = &[
 fn mine(call: &Call<'_>) -> Result<Value, Failure> {
     let source =
         call.option("source").ok_or_else(|| Failure::refused("source must be the path of a folder or file"))?;
-    let default = MineRequest::new(call.config.expand(source.as_ref()));
+    let default = MineRequest::new(call.reach.admit(&call.config.expand(source.as_ref()))?);
     let request = MineRequest {
         mode: match call.option("mode") {
             Some("projects") => Mode::Projects,
@@ -63,6 +63,9 @@ fn mine(call: &Call<'_>) -> Result<Value, Failure> {
         include_subagents: call.flag("include_subagents") == Some(true),
         ..default
     };
+    for included in &request.include_ignored {
+        call.reach.admit(&request.path.join(included))?;
+    }
     let report = call.palace.mine(&request, call.job)?;
     let output = classic::mine_header(&report.plan, &request, &call.config.palace)
         + &classic::mine_summary(&report, request.mode);
@@ -82,7 +85,12 @@ fn mine(call: &Call<'_>) -> Result<Value, Failure> {
 
 fn sync(call: &Call<'_>) -> Result<Value, Failure> {
     let request = SyncRequest {
-        folders: call.option("project_dir").map(|folder| call.config.expand(folder.as_ref())).into_iter().collect(),
+        folders: match call.option("project_dir") {
+            Some(folder) => vec![call.reach.admit(&call.config.expand(folder.as_ref()))?],
+            // Naming the allowed folders for the client must not stand in for its own choice of what to sweep.
+            None if call.option("wing").is_none() && call.flag("apply") == Some(true) => Vec::new(),
+            None => call.reach.folders()?,
+        },
         wing: call.option("wing").map(str::to_owned),
         apply: call.flag("apply") == Some(true),
     };

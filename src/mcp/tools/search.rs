@@ -52,7 +52,7 @@ fn search(call: &Call<'_>) -> Result<Value, Failure> {
     let query = Query {
         filter: filter(call)?,
         max_distance: Some(call.number("max_distance").unwrap_or(1.5) as f32).filter(|distance| *distance > 0.0),
-        project: std::env::current_dir().ok().map(|here| call.palace.wing_at(&here)).transpose()?,
+        project: call.project()?,
         rerank: call.flag("rerank") == Some(true),
         ..Query::new(text, call.integer("limit", 5, 1..=100) as usize)
     };

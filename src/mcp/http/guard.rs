@@ -1,0 +1,73 @@
+//! Who may talk to the server. The checks of `Host` and `Origin` keep web pages out; the token keeps out the rest.
+
+use std::net::{IpAddr, SocketAddr};
+
+use hyper::header::{AUTHORIZATION, HOST, ORIGIN};
+use hyper::http::uri::Authority;
+use hyper::{HeaderMap, StatusCode};
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+pub type Refusal = (StatusCode, &'static str);
+
+pub struct Guard {
+    address: SocketAddr,
+    extra_hosts: Vec<String>,
+    /// Digests are compared, so that the time taken does not tell the token's length either.
+    token_digest: Option<[u8; 32]>,
+}
+
+impl Guard {
+    /// `extra_hosts` is a comma list, for a proxy in front.
+    pub fn new(address: SocketAddr, extra_hosts: &str, token: Option<&str>) -> Self {
+        let extra_hosts = extra_hosts.split(',').map(str::trim).filter(|host| !host.is_empty()).map(str::to_owned);
+        Self {
+            address,
+            extra_hosts: extra_hosts.collect(),
+            token_digest: token.map(|token| Sha256::digest(token).into()),
+        }
+    }
+
+    pub fn check_site(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        // Off loopback we cannot know all our names.
+        let mut hosts = headers.get_all(HOST).iter();
+        let host = hosts.next().filter(|_| hosts.next().is_none()).and_then(|host| host.to_str().ok());
+        if super::is_loopback(&self.address) && !host.is_some_and(|host| self.is_our_host(host)) {
+            return Err((StatusCode::FORBIDDEN, "this Host is not allowed; see MEMPALACE_MCP_EXTRA_ALLOWED_HOSTS"));
+        }
+        let is_local = |origin: &str| authority(origin.split_once("://")?.1).filter(is_loopback_name);
+        if !headers.get_all(ORIGIN).iter().all(|origin| origin.to_str().ok().and_then(is_local).is_some()) {
+            return Err((StatusCode::FORBIDDEN, "pages of this Origin may not use the server"));
+        }
+        Ok(())
+    }
+
+    pub fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let Some(expected) = &self.token_digest else { return Ok(()) };
+        let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token);
+        if Sha256::digest(given.trim())[..].ct_eq(expected).into() {
+            Ok(())
+        } else {
+            Err((StatusCode::UNAUTHORIZED, "send the server's token as `Authorization: Bearer TOKEN`"))
+        }
+    }
+
+    fn is_our_host(&self, host: &str) -> bool {
+        let is_extra = |name: &str| self.extra_hosts.iter().any(|extra| extra.eq_ignore_ascii_case(name));
+        is_extra(host)
+            || authority(host).is_some_and(|host| {
+                let is_our_port = host.port_u16().is_none_or(|port| port == self.address.port());
+                is_our_port && (is_loopback_name(&host) || is_extra(host.host()))
+            })
+    }
+}
+
+fn authority(text: &str) -> Option<Authority> {
+    text.parse().ok().filter(|_| !text.contains('@'))
+}
+
+fn is_loopback_name(authority: &Authority) -> bool {
+    let name = authority.host().trim_matches(['[', ']']);
+    name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
