@@ -1,6 +1,7 @@
 //! Turning results into text: for a person at a terminal, for scripts that read 3.11.0's layouts, and as JSON.
 
 pub mod classic;
+pub mod events;
 pub mod facts;
 pub mod json;
 pub mod progress;

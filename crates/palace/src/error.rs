@@ -30,6 +30,8 @@ pub enum Error {
         palace.display(), waited.as_secs()
     )]
     Locked { palace: PathBuf, holder: Holder, waited: Duration },
+    #[error("{task} is held by {holder} ({status} since {since}). Leave it to them, or have its sender open it again")]
+    Held { task: String, holder: String, status: &'static str, since: String },
     #[error("cannot {action} {}: {cause}", path.display())]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("{0}")]

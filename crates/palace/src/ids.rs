@@ -51,6 +51,11 @@ pub(crate) fn turn(conversation_key: &str, message: &str, part: u32) -> String {
     format!("drawer_{}", digest(["turn", scope, message, &part.to_string()]))
 }
 
+/// The drawer that makes a request searchable.
+pub(crate) fn task(event_id: &str) -> String {
+    format!("drawer_{}", digest(["task", event_id]))
+}
+
 /// The id of a different text that arrived under an id which is taken.
 pub(crate) fn variant(id: &str, text: &str) -> String {
     let stem = id.rsplit_once('_').map_or(id, |(stem, _)| stem);

@@ -3,6 +3,7 @@
 //! It knows no terminal, home folder, environment variable or wire format; the front ends pass in [`Settings`].
 //! This crate is internal to mempalace and is not a public API.
 
+mod coordination;
 mod disk;
 mod doctor;
 mod drawer;
@@ -24,6 +25,10 @@ mod store;
 mod upkeep;
 mod words;
 
+pub use coordination::{
+    Ack, Artifact, Event, EventFilter, EventQuery, EventStatus, MOST_EVENTS, Message, NewArtifact, NewTask, Replica,
+    Task, TaskQuery, Watch, WatchFrom,
+};
 pub use disk::{create_private_folder, replace_file, resolve};
 pub use doctor::{Finding, RepairReport, Severity};
 pub use drawer::{Drawer, Filter, Kind, Page, Period, Place, RoomCount, Source};

@@ -233,7 +233,7 @@ pub(crate) fn entity_key(name: &str) -> String {
 }
 
 /// Checks a time of validity and gives it in the stored layout. Blank is absent.
-fn instant(field: &str, given: Option<&str>) -> Result<Option<String>> {
+pub(crate) fn instant(field: &str, given: Option<&str>) -> Result<Option<String>> {
     let Some(given) = given.map(str::trim).filter(|given| !given.is_empty()) else { return Ok(None) };
     let text = given.strip_suffix("+00:00").map_or_else(|| given.to_owned(), |time| format!("{time}Z"));
     let is_date = text.parse::<Date>().is_ok_and(|date| date.to_string() == text);

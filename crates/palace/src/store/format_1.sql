@@ -7,6 +7,7 @@ CREATE TABLE palace (
     clock_millis INTEGER NOT NULL DEFAULT 0,
     clock_count INTEGER NOT NULL DEFAULT 0,
     last_change INTEGER NOT NULL DEFAULT 0,
+    last_event INTEGER NOT NULL DEFAULT 0,
     model INTEGER,      -- whose vectors are searched
     next_model INTEGER  -- whose vectors will be, once all exist
 );
@@ -190,3 +191,50 @@ CREATE TABLE facts (
 CREATE INDEX facts_by_subject ON facts (subject, predicate, object);
 CREATE INDEX facts_by_subject_and_end ON facts (subject, valid_to);
 CREATE INDEX facts_by_object_and_end ON facts (object, valid_to);
+
+-- Append-only. All but `seq` is as the replica that wrote the event recorded it, its times included.
+CREATE TABLE events (
+    seq INTEGER PRIMARY KEY,  -- from palace.last_event
+    id TEXT NOT NULL UNIQUE,
+    origin_replica TEXT NOT NULL,
+    origin_seq INTEGER NOT NULL,
+    hlc TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    type TEXT NOT NULL,
+    stream TEXT NOT NULL,
+    room TEXT NOT NULL,
+    topic TEXT,
+    from_agent TEXT NOT NULL,
+    to_agent TEXT,
+    correlation_id TEXT,
+    branch TEXT,
+    base_commit TEXT,
+    status TEXT,
+    artifact_ids TEXT NOT NULL,  -- a JSON array
+    metadata TEXT NOT NULL,      -- a JSON object
+    body TEXT NOT NULL,
+    UNIQUE (origin_replica, origin_seq)
+);
+CREATE INDEX events_by_thread ON events (correlation_id) WHERE correlation_id IS NOT NULL;
+CREATE INDEX events_by_stream ON events (stream);
+
+CREATE TABLE artifacts (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    created_by TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    origin_replica TEXT NOT NULL,
+    metadata TEXT NOT NULL,
+    content TEXT NOT NULL
+);
+
+-- Where each `task.request` stands, as follows from the events of its thread.
+CREATE TABLE tasks (
+    request INTEGER PRIMARY KEY,  -- the event's seq
+    id TEXT NOT NULL,             -- its correlation id, else its id
+    status TEXT NOT NULL,
+    owner TEXT,
+    updated_at TEXT NOT NULL
+);
+CREATE INDEX tasks_by_id ON tasks (id);

@@ -6,6 +6,7 @@
 mod changes;
 mod connection;
 mod drawers;
+mod events;
 mod facts;
 mod format;
 mod health;
@@ -15,6 +16,7 @@ mod pages;
 mod projects;
 mod rows;
 mod salvage;
+mod tasks;
 mod vectors;
 
 use std::collections::BTreeSet;
@@ -27,6 +29,7 @@ use rusqlite::{OptionalExtension, Params, Row};
 
 pub(crate) use changes::ChangeMark;
 use connection::Connection;
+pub(crate) use events::{EventRange, Insist, NewEvent};
 pub(crate) use mined::{ConversationPart, FileRecord, Mined, MinedDocument, NewSection, NewTurn, Tally};
 pub(crate) use notes::{DrawerEdit, NewNote};
 pub(crate) use projects::{KnownDocument, Project};

@@ -198,7 +198,10 @@ fn restore_invariants(db: &Connection, model: Option<(i64, String)>) -> Result<(
     }
     db.execute_batch(
         "UPDATE rooms SET drawers = (SELECT count(*) FROM drawers WHERE room = rooms.no);
-         DELETE FROM shared_turns WHERE drawer NOT IN (SELECT no FROM drawers);",
+         DELETE FROM shared_turns WHERE drawer NOT IN (SELECT no FROM drawers);
+         DELETE FROM tasks WHERE request NOT IN (SELECT seq FROM events);
+         UPDATE palace SET last_event = (SELECT coalesce(max(seq), 0) FROM events),
+                           clock_millis = (SELECT coalesce(CAST(max(hlc) AS INTEGER) + 1, 0) FROM events);",
     )?;
 
     // Vectors are found again by their text, so every drawer simply waits for them once more.

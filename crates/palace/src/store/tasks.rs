@@ -1,0 +1,116 @@
+//! Where each task stands. The table only repeats what the events say, and is rewritten with each that bears on it.
+
+use rusqlite::types::Type;
+use rusqlite::{Row, params};
+use serde_json::json;
+
+use super::events::{EVENT_COLUMNS, read_event};
+use super::{Snapshot, Transaction, count_in, first};
+use crate::coordination::standing::{Step, Thread};
+use crate::coordination::{Event, EventStatus, TASK_REQUEST, Task};
+use crate::drawer::Page;
+use crate::error::{Error, Result};
+use crate::ids;
+
+fn select_tasks(rest: &str) -> String {
+    format!(
+        "SELECT {EVENT_COLUMNS}, t.status, t.owner, t.updated_at FROM tasks t JOIN events e ON e.seq = t.request {rest}"
+    )
+}
+
+fn read_task(row: &Row<'_>) -> rusqlite::Result<Task> {
+    let status = row.get_ref(19)?.as_str()?.parse();
+    Ok(Task {
+        request: read_event(row)?,
+        status: status.map_err(|why: Error| rusqlite::Error::FromSqlConversionFailure(19, Type::Text, why.into()))?,
+        owner: row.get(20)?,
+        updated_at: row.get(21)?,
+    })
+}
+
+impl Transaction<'_> {
+    /// Brings the tasks of an event's thread up to date. Returns why the event, which has been stored as `seq`, had no
+    /// effect, if it was not allowed any.
+    pub(super) fn settle_tasks(&self, seq: u64, event: &Event) -> Result<Option<Error>> {
+        let (message, thread_id) = (&event.message, event.thread());
+        let is_claim = message.status.as_deref() == Some(EventStatus::Claimed.name());
+        let has_task = || self.one("SELECT 1 FROM tasks WHERE id = ?1", [thread_id], first::<i64>);
+        if message.kind != TASK_REQUEST && !is_claim && (message.status.is_none() || has_task()?.is_none()) {
+            return Ok(None);
+        }
+        let steps = self.steps(thread_id)?;
+        let thread = Thread::of(&steps);
+        for task in &thread.tasks {
+            let (request, status) = (task.request, task.status.name());
+            self.run(
+                "INSERT OR REPLACE INTO tasks (request, id, status, owner, updated_at) VALUES (?1, ?2, ?3, ?4, ?5)",
+                params![request.seq as i64, thread_id, status, task.owner, task.since],
+            )?;
+            // So that whoever finds the task by searching learns how it stands.
+            let metadata = json!({"task_id": thread_id, "status": status, "owner": task.owner});
+            self.run("UPDATE drawers SET metadata = ?2 WHERE id = ?1", [ids::task(&request.id), metadata.to_string()])?;
+        }
+        let acknowledged = message.metadata.get("ack_of").and_then(|id| id.as_str()).filter(|_| is_claim);
+        match acknowledged.map(|id| self.event(id)).transpose()?.flatten() {
+            // Any other event can be claimed too, by acknowledging it.
+            Some(subject) if subject.message.kind != TASK_REQUEST => {
+                let from_agent = subject.message.from_agent;
+                let request = Step { id: subject.id, from_agent, is_request: true, ..Step::default() };
+                let answers = steps.iter().filter(|step| step.ack_of.as_ref() == Some(&request.id));
+                Ok(Thread::of(std::iter::once(&request).chain(answers)).refusal(seq, &request.id))
+            }
+            _ => Ok(thread.refusal(seq, thread_id)),
+        }
+    }
+
+    fn steps(&self, thread: &str) -> Result<Vec<Step>> {
+        let sql =
+            "SELECT seq, id, type = ?2, from_agent, to_agent, status, CAST(metadata ->> 'ack_of' AS TEXT), created_at
+                   FROM events
+                   WHERE (correlation_id = ?1 OR (id = ?1 AND correlation_id IS NULL))
+                     AND (status IS NOT NULL OR type = ?2)
+                   ORDER BY hlc, id";
+        self.all(sql, [thread, TASK_REQUEST], |row| {
+            Ok(Step {
+                seq: count_in(row, 0)?,
+                id: row.get(1)?,
+                is_request: row.get(2)?,
+                from_agent: row.get(3)?,
+                to_agent: row.get(4)?,
+                status: row.get_ref(5)?.as_str_or_null()?.and_then(|name| name.parse().ok()),
+                ack_of: row.get(6)?,
+                created_at: row.get(7)?,
+            })
+        })
+    }
+}
+
+impl Snapshot<'_> {
+    /// Those with this id, or whose request has it.
+    pub fn tasks_named(&self, id: &str) -> Result<Vec<Task>> {
+        let condition = "WHERE t.id = ?1 OR t.request = (SELECT seq FROM events WHERE id = ?1) ORDER BY t.request";
+        self.all(&select_tasks(condition), [id], read_task)
+    }
+
+    /// Newest first, from either of two streams.
+    pub fn tasks(
+        &self,
+        streams: Option<&[String; 2]>,
+        agent: Option<&str>,
+        statuses: &[EventStatus],
+        limit: u64,
+    ) -> Result<Page<Task>> {
+        let condition = "WHERE t.status IN (SELECT value FROM json_each(?1)) AND (?2 IS NULL OR e.stream IN (?2, ?3))
+                         AND (?4 IS NULL OR ?4 IN (e.from_agent, t.owner)
+                              OR ((t.owner IS NULL OR t.status = 'failed') AND coalesce(e.to_agent, '*') IN (?4, '*')))";
+        let statuses = json!(statuses.iter().map(|status| status.name()).collect::<Vec<_>>()).to_string();
+        let [stream, other] = [0, 1].map(|at| streams.map(|streams| &streams[at]));
+        let counting = format!("SELECT count(*) FROM tasks t JOIN events e ON e.seq = t.request {condition}");
+        let listing = select_tasks(&format!("{condition} ORDER BY t.request DESC LIMIT ?5"));
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        Ok(Page {
+            total: self.count(&counting, params![statuses, stream, other, agent])?,
+            items: self.all(&listing, params![statuses, stream, other, agent, limit], read_task)?,
+        })
+    }
+}
