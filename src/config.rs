@@ -155,9 +155,12 @@ impl Config {
     }
 
     fn model_choice(&self) -> Result<Option<ModelChoice>> {
-        let Some(name) = self.setting("embedding_model").map(|name| name.trim().to_lowercase()) else {
-            return Ok(None);
-        };
+        self.setting("embedding_model").map_or(Ok(None), |name| self.model_named(&name))
+    }
+
+    /// `None`, with a warning, for a name that is not known.
+    pub fn model_named(&self, name: &str) -> Result<Option<ModelChoice>> {
+        let name = name.trim().to_lowercase();
         if name == "openai-compat" {
             let required = |key| {
                 self.setting(key).with_context(|| format!("embedding_model is openai-compat, so {key} must be set"))

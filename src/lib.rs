@@ -13,6 +13,8 @@ mod time;
 
 use std::process::ExitCode;
 
+pub use cli::definition;
+
 /// The version of the Python program whose commands, tools and locks these are.
 const COMPATIBLE_WITH: &str = "3.11.0";
 

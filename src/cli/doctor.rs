@@ -63,7 +63,7 @@ pub struct Repair {
     chroma: ChromaFlags,
 }
 
-/// Ways to mend Chroma's index. Repair asks nothing and always keeps a damaged file, so none is needed.
+// Ways to mend Chroma's index. Repair asks nothing and always keeps a damaged file, so none is needed.
 #[derive(Debug, Args)]
 struct ChromaFlags {
     #[arg(long, hide = true)]

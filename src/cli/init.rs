@@ -1,18 +1,20 @@
 //! `init`: proposes names and rooms for a project, and writes down those that the user accepts.
 
-use std::io::BufRead;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use serde_json::{Value, json};
-use sources::{Room, Survey};
+use palace::Chat;
+use serde_json::json;
+use sources::Room;
 
-use super::Routing;
+use super::llm::LlmFlags;
 use super::mine::Mine;
-use crate::config::{Config, update_object};
-use crate::render::{self, Safe};
+use super::names::Names;
+use super::{Routing, ask, is_yes};
+use crate::config::{Config, PalaceFlags, update_object};
+use crate::render::{self, Safe, shell_word};
 
 #[derive(Debug, Args)]
 pub struct Init {
@@ -27,22 +29,34 @@ pub struct Init {
     /// Languages of the project's text, saved as entity_languages
     #[arg(long, value_name = "CODE[,CODE]", value_delimiter = ',')]
     lang: Vec<String>,
-    /// Ask no language model, which is also the default
-    #[arg(long, hide = true)]
+    /// Ask no language model, even if one is named
+    #[arg(long)]
     no_llm: bool,
+    #[arg(long = "llm", hide = true)]
+    wants_llm: bool,
     #[command(flatten)]
     routing: Routing,
+    #[command(flatten)]
+    llm: LlmFlags,
 }
 
 impl Init {
-    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+    pub fn run(&self, flags: &PalaceFlags, config: &Config) -> Result<ExitCode> {
+        self.routing.run("init", config, || self.set_up(flags, config))
+    }
+
+    fn set_up(&self, flags: &PalaceFlags, config: &Config) -> Result<ExitCode> {
         let root = palace::resolve(&config.expand(&self.folder));
         ensure!(root.is_dir(), "{} is not a folder. Give the project's folder", self.folder.display());
-        let mut survey = sources::survey(&root).with_context(|| format!("cannot read {}", root.display()))?;
+        let survey = sources::survey(&root).with_context(|| format!("cannot read {}", root.display()))?;
         let wing = config.open()?.wing_for_mining(&root)?;
         render::print(&format!("  Wing: {}\n", Safe(&wing)))?;
-        survey.people = self.confirm("People", survey.people)?;
-        survey.projects = self.confirm("Projects", survey.projects)?;
+        let found = self.refine(Names { people: survey.people, projects: survey.projects, topics: Vec::new() }, &root);
+        let found = Names {
+            people: self.confirm("People", found.people)?,
+            projects: self.confirm("Projects", found.projects)?,
+            topics: if found.topics.is_empty() { found.topics } else { self.confirm("Topics", found.topics)? },
+        };
         let names = self.confirm("Rooms", survey.rooms.iter().map(|room| room.name.clone()).collect())?;
         let room = |name: String| {
             let proposed = survey.rooms.iter().find(|room| room.name == name).cloned();
@@ -52,10 +66,11 @@ impl Init {
 
         let (path, is_written) = sources::write_project_file(&root, &wing, &rooms).map_err(|cause| anyhow!(cause))?;
         render::print(&format!("  {} {}\n", if is_written { "Wrote" } else { "Kept your" }, Safe(path.display())))?;
-        record_names(config, &root, &survey)?;
-        if !config.file_path().exists() || !self.lang.is_empty() {
+        found.record(config, &root, &wing)?;
+        if !config.file_path().exists() || !self.lang.is_empty() || flags.backend.is_some() {
             update_object(&config.file_path(), |file| {
                 file.extend((!self.lang.is_empty()).then(|| ("entity_languages".to_owned(), json!(self.lang))));
+                file.extend(flags.backend.as_ref().map(|name| ("backend".to_owned(), json!(name))));
                 file.entry("palace_path").or_insert_with(|| config.palace.to_string_lossy().into());
             })?;
         }
@@ -63,8 +78,29 @@ impl Init {
         if self.auto_mine || ask("  Mine this directory now? [Y/n] ")?.is_some_and(agrees) {
             return Mine::of(root).run(config);
         }
-        render::print(&format!("  To mine it later: mempalace mine {}\n", Safe(self.folder.display())))?;
+        render::print(&format!(
+            "  To mine it later: mempalace mine {}\n",
+            Safe(shell_word(&self.folder.to_string_lossy()))
+        ))?;
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// A model only improves the names, so being without one stops nothing.
+    fn refine(&self, found: Names, root: &Path) -> Names {
+        let refined = self.chat().and_then(|chat| chat.map(|chat| found.refined(&chat, root)).transpose());
+        let refined =
+            refined.inspect_err(|error| render::complain(format_args!("{error:#}. Going on without a model")));
+        refined.ok().flatten().unwrap_or(found)
+    }
+
+    fn chat(&self) -> Result<Option<Chat>> {
+        let chat = if self.no_llm { None } else { self.llm.named()? };
+        let has_agreed = self.llm.accept_external_llm || self.llm.has_typed_key();
+        if let Some(chat) = chat.as_ref().filter(|chat| chat.is_external() && !has_agreed) {
+            let prompt = format!("  Send the openings of your documents to {}? [y/N] ", Safe(chat.address()));
+            ensure!(is_yes(ask(&prompt)?), "nothing was sent. To agree in advance, add --accept-external-llm");
+        }
+        Ok(chat)
     }
 
     /// Enter, or the end of input, accepts.
@@ -89,42 +125,4 @@ impl Init {
             }
         }
     }
-}
-
-/// `None` at the end of input.
-fn ask(prompt: &str) -> Result<Option<String>> {
-    render::print(prompt)?;
-    let answer = std::io::stdin().lock().lines().next().transpose()?;
-    if answer.is_none() {
-        render::print("\n")?;
-    }
-    Ok(answer.map(|answer| answer.trim().to_owned()))
-}
-
-/// Adds the names to the project's own list and to the one that all palaces share, without regard to case.
-fn record_names(config: &Config, root: &Path, survey: &Survey) -> Result<()> {
-    if survey.people.is_empty() && survey.projects.is_empty() {
-        return Ok(());
-    }
-    for path in [root.join("entities.json"), config.state_folder().join("known_entities.json")] {
-        update_object(&path, |file| {
-            for (category, names) in [("people", &survey.people), ("projects", &survey.projects)] {
-                let is_same = |known: &str, name: &str| known.to_lowercase() == name.to_lowercase();
-                for name in names {
-                    match file.entry(category).or_insert_with(|| json!([])) {
-                        Value::Array(known)
-                            if !known.iter().filter_map(Value::as_str).any(|known| is_same(known, name)) =>
-                        {
-                            known.push(name.as_str().into());
-                        }
-                        Value::Object(known) if !known.keys().any(|known| is_same(known, name)) => {
-                            known.insert(name.clone(), Value::Null);
-                        }
-                        _ => {}
-                    }
-                }
-            }
-        })?;
-    }
-    Ok(())
 }

@@ -20,6 +20,8 @@ pub enum Kg {
     Query(Query),
     /// Print facts in order of their start
     Timeline(Timeline),
+    /// Restate facts with a small vocabulary of predicates
+    Normalize(super::normalize::Normalize),
 }
 
 impl Kg {
@@ -29,6 +31,7 @@ impl Kg {
             Self::Invalidate(command) => command.run(config),
             Self::Query(command) => command.run(config),
             Self::Timeline(command) => command.run(config),
+            Self::Normalize(command) => command.run(config),
         }
     }
 }

@@ -71,6 +71,10 @@ pub struct Mine {
     extract: Option<String>,
     #[arg(long, hide = true)]
     redetect_origin: bool,
+    #[arg(long, hide = true, conflicts_with = "mode")]
+    source: Option<String>,
+    #[arg(long, hide = true, requires = "source")]
+    related_drawer_id: Option<String>,
     #[command(flatten)]
     routing: Routing,
 }
@@ -103,6 +107,17 @@ impl Mine {
     }
 
     pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        if let Some(adapter) = &self.source {
+            render::complain(format_args!(
+                "there is no source adapter {adapter:?}: this program loads no Python plug-ins and files no media. \
+                 Leave out --source, and text, conversations and documents are recognised by themselves"
+            ));
+            return Ok(2.into());
+        }
+        self.routing.run("mine", config, || self.mine(config))
+    }
+
+    fn mine(&self, config: &Config) -> Result<ExitCode> {
         let (request, began) = (self.request(config), Instant::now());
         let is_classic = !self.json && !render::is_terminal();
         let (meter, files) = (Meter::default(), OnceLock::new());
@@ -161,8 +176,12 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// The same as mining conversations, so sweeping and mining one transcript store each turn once.
     pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        self.routing.run("sweep", config, || self.sweep(config))
+    }
+
+    /// The same as mining conversations, so sweeping and mining one transcript store each turn once.
+    fn sweep(&self, config: &Config) -> Result<ExitCode> {
         let request = MineRequest {
             mode: Mode::Conversations,
             include_subagents: true,

@@ -1,19 +1,32 @@
 //! The command line. Each command is a struct of its flags with a `run` method.
 
+mod agents;
+mod daemon;
 mod doctor;
+mod drawers;
+mod help;
 mod init;
 mod kg;
+mod leftovers;
+mod llm;
 mod mine;
+mod names;
+mod normalize;
+mod plan;
 mod read;
+mod rooms;
 mod search;
 mod tidy;
+mod wings;
 
+use std::io::BufRead;
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::daemon::Routing;
 use crate::config::{Config, PalaceFlags};
 use crate::render;
 
@@ -37,7 +50,9 @@ struct Cli {
     command: Option<Command>,
 }
 
+// Deferred, so that a run defines the flags of its own command only.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// File a project, an agent's history, a chat export or documents
     Mine(mine::Mine),
@@ -45,6 +60,12 @@ enum Command {
     Search(search::Search),
     /// Print a drawer, with what was said around it
     Show(read::Show),
+    /// List drawers, the latest first
+    List(drawers::List),
+    /// Keep a note, word for word
+    Add(drawers::Add),
+    /// Delete drawers for good; mining does not bring them back
+    Delete(drawers::Delete),
     /// Count what the palace holds
     Status(read::Status),
     /// Print a short text for an agent to start from
@@ -66,23 +87,47 @@ enum Command {
     Sweep(mine::Sweep),
     /// Split terminal logs that hold several Claude Code sessions
     Split(tidy::Split),
+    /// Print the lines that connect an agent to the palace
+    Mcp,
+    /// Print a procedure for an agent to follow
+    Instructions(agents::Instructions),
+    /// Find the topics of a wing, and sort its drawers into them
+    #[command(subcommand)]
+    Rooms(rooms::Rooms),
+    /// Split a wing that holds several projects
+    #[command(subcommand)]
+    Wings(wings::Wings),
+    /// Print a completion script for a shell
+    Completions(help::Completions),
+    /// Print the manual page
+    Man(help::Man),
+    /// Rename wings to their normal form: lower case, with underscores
+    #[command(hide = true)]
+    MigrateWings(wings::MigrateWings),
+    /// Say whether the folder holds a palace of the Python program
+    #[command(hide = true)]
+    Migrate(leftovers::Migrate),
+    /// Count the store's rows and the index's entries
+    #[command(hide = true)]
+    RepairStatus,
+    /// Report or change the embedding model
+    #[command(hide = true)]
+    Palace(leftovers::PalaceGroup),
+    /// Say that this program never looks for updates
+    #[command(hide = true)]
+    Update(leftovers::Update),
+    /// List and await background jobs. No daemon is needed
+    #[command(hide = true)]
+    Daemon(daemon::Daemon),
 }
 
-/// 3.11.0 needed a daemon to queue writers. Here any process writes directly, so these change nothing.
-#[derive(Debug, Default, clap::Args)]
-struct Routing {
-    #[arg(long, hide = true, conflicts_with = "direct")]
-    daemon: bool,
-    #[arg(long, hide = true)]
-    direct: bool,
+pub fn definition() -> clap::Command {
+    help::in_sections(Cli::command())
 }
 
 pub fn run() -> Result<ExitCode> {
-    let Cli { flags, command } = Cli::parse();
-    let Some(command) = command else {
-        Cli::command().print_help()?;
-        return Ok(ExitCode::SUCCESS);
-    };
+    let Cli { flags, command } = Cli::from_arg_matches(&definition().get_matches())?;
+    let Some(command) = command else { return help::print(&[]) };
     let config = Config::load(&flags)?;
     match command {
         Command::Mine(command) => command.run(&config),
@@ -95,9 +140,24 @@ pub fn run() -> Result<ExitCode> {
         Command::Repair(command) => command.run(&config),
         Command::Sync(command) => command.run(&config),
         Command::Serve(command) => command.run(&config),
-        Command::Init(command) => command.run(&config),
+        Command::Init(command) => command.run(&flags, &config),
         Command::Sweep(command) => command.run(&config),
-        Command::Split(command) => command.run(),
+        Command::Split(command) => command.run(&config),
+        Command::List(command) => command.run(&config),
+        Command::Add(command) => command.run(&config),
+        Command::Delete(command) => command.run(&config),
+        Command::Rooms(command) => command.run(&config),
+        Command::Wings(command) => command.run(&config),
+        Command::MigrateWings(command) => command.run(&config),
+        Command::Migrate(command) => command.run(&config),
+        Command::Palace(command) => command.run(&config),
+        Command::Daemon(command) => command.run(&config),
+        Command::Instructions(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Man(command) => command.run(),
+        Command::Update(command) => command.run(),
+        Command::Mcp => agents::mcp(&flags, &config),
+        Command::RepairStatus => leftovers::repair_status(&config),
     }
 }
 
@@ -108,12 +168,30 @@ fn no_palace(config: &Config, json: bool, status: ExitCode) -> Result<ExitCode> 
     } else {
         render::print(&render::classic::no_palace(&config.palace))?;
     }
-    if ["chroma.sqlite3", "sqlite_exact.sqlite3"].iter().any(|name| config.palace.join(name).exists()) {
+    if has_python_palace(config) {
         render::complain(
             "that folder holds a palace of the Python program, which this version leaves untouched and does not read",
         );
     }
     Ok(status)
+}
+
+fn has_python_palace(config: &Config) -> bool {
+    ["chroma.sqlite3", "sqlite_exact.sqlite3"].iter().any(|name| config.palace.join(name).exists())
+}
+
+/// A line from the user. `None` at the end of input.
+fn ask(prompt: &str) -> Result<Option<String>> {
+    render::print(prompt)?;
+    let answer = std::io::stdin().lock().lines().next().transpose()?;
+    if answer.is_none() {
+        render::print("\n")?;
+    }
+    Ok(answer.map(|answer| answer.trim().to_owned()))
+}
+
+fn is_yes(answer: Option<String>) -> bool {
+    answer.is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn status_if(is_success: bool) -> ExitCode {

@@ -46,10 +46,13 @@ pub struct Search {
     /// One model serves prose and code, so both tasks give the same.
     #[arg(long, hide = true, value_parser = ["search", "code"])]
     query_task: Option<String>,
+    #[arg(long, hide = true)]
+    include_media: bool,
 }
 
 impl Search {
     pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        anyhow::ensure!(!self.include_media, "a palace holds text only. Leave out --include-media");
         let said = time::period(("--since", self.since.as_deref()), ("--before", self.before.as_deref()))?;
         let palace = config.open()?;
         if !palace.exists() {

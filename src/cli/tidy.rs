@@ -42,6 +42,10 @@ impl Sync {
             render::complain("--apply needs a folder or --wing, so that it cannot sweep the whole palace");
             return Ok(2.into());
         }
+        self.routing.run("sync", config, || self.sync(folders, config))
+    }
+
+    fn sync(&self, folders: Vec<PathBuf>, config: &Config) -> Result<ExitCode> {
         let palace = config.open()?;
         if !palace.exists() {
             return no_palace(config, false, ExitCode::SUCCESS);
@@ -103,13 +107,13 @@ pub struct Split {
 }
 
 impl Split {
-    pub fn run(&self) -> Result<ExitCode> {
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
         let options = SplitOptions {
-            output_dir: self.output_dir.clone(),
+            output_dir: self.output_dir.as_ref().map(|folder| config.expand(folder)),
             dry_run: self.dry_run,
             min_sessions: self.min_sessions,
         };
-        let files = sources::split(&self.folder, &options)
+        let files = sources::split(&config.expand(&self.folder), &options)
             .with_context(|| format!("cannot split {}", self.folder.display()))?;
         let mut out = String::new();
         for file in &files {

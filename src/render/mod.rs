@@ -80,6 +80,17 @@ pub fn preview(text: &str, most: usize) -> String {
     text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
 }
 
+/// A preview with every run of white space made one space.
+pub fn one_line(text: &str, most: usize) -> String {
+    preview(&text.split_whitespace().take(most + 1).collect::<Vec<_>>().join(" "), most)
+}
+
+/// Quoted, if need be, so that a POSIX shell reads it as one word.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-./:@%+,".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 pub fn file_name(drawer: &Drawer) -> Option<&str> {
     Path::new(drawer.source_path()).file_name()?.to_str()
 }

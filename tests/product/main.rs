@@ -1,4 +1,7 @@
 //! The executables, run as a user runs them: real processes, a real database and the real model, in a scratch home.
 
+mod chat;
+mod commands;
 mod mining;
+mod organise;
 mod world;

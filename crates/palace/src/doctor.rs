@@ -88,6 +88,22 @@ impl Palace {
         Ok(RepairReport { salvaged, drawers, passages, embedded, words_only })
     }
 
+    /// Heads for the model that the settings name, once it is sure that this model works.
+    pub fn begin_model_change(&self, job: &Job<'_>) -> Result<()> {
+        if let Some(choice) = &self.settings.model.choice {
+            self.embedders.obtain_verified(&choice.name(), job)?.embed(&["a trial"])?;
+        }
+        self.follow_configured_model(job)
+    }
+
+    /// Works through the backlog and completes a change of model, as any mine or server would in time.
+    /// Returns how many passages the model was run on.
+    pub fn finish_embedding(&self, job: &Job<'_>) -> Result<u64> {
+        let _embedding =
+            FileLock::acquire(&self.settings.folder.join(EMBED_LOCK), Access::Shared, Duration::from_secs(1))?;
+        self.indexing_beside(job, || self.embed_everything(false, job))
+    }
+
     fn embed_everything(&self, afresh: bool, job: &Job<'_>) -> Result<u64> {
         self.follow_configured_model(job)?;
         let models = self.store.snapshot()?.models()?;

@@ -3,6 +3,7 @@
 //! It knows no terminal, home folder, environment variable or wire format; the front ends pass in [`Settings`].
 //! This crate is internal to mempalace and is not a public API.
 
+mod chat;
 mod coordination;
 mod disk;
 mod doctor;
@@ -19,12 +20,14 @@ pub mod locks;
 mod mine;
 mod names;
 mod notes;
+mod organise;
 mod palace;
 mod search;
 mod store;
 mod upkeep;
 mod words;
 
+pub use chat::{Chat, ChatProtocol};
 pub use coordination::{
     Ack, Artifact, Event, EventFilter, EventQuery, EventStatus, MOST_EVENTS, Message, NewArtifact, NewTask, Replica,
     Task, TaskQuery, Watch, WatchFrom,
@@ -37,10 +40,11 @@ pub use error::{Error, Result};
 pub use ids::short_id;
 pub use index::IndexHealth;
 pub use job::{Job, Progress};
-pub use knowledge::{Direction, Fact, FactQuery, FactStats, FactsAbout, NewFact, Tense, Triple};
+pub use knowledge::{Direction, Fact, FactQuery, FactStats, FactsAbout, NewFact, Restatement, Tense, Triple};
 pub use mine::{FileOutcome, MinePlan, MineReport, MineRequest, SyncReport, SyncRequest};
-pub use names::nearest_name;
+pub use names::{is_valid_name, nearest_name};
 pub use notes::{DiaryEntry, Edit, Note};
+pub use organise::{Arrangement, ArrangementReport, RoomIdea, WingOrigins, WingProject};
 pub use palace::{Palace, Settings, Status, Surroundings};
 pub use search::{Answer, Hit, LONGEST_QUERY, MOST_HITS, Query, Scores, Stage, matches};
 pub use store::Salvaged;

@@ -23,6 +23,11 @@ pub(crate) fn name<'a>(field: &str, value: &'a str) -> Result<&'a str> {
     Ok(value)
 }
 
+/// Whether a wing, room or predicate may be given this name.
+pub fn is_valid_name(value: &str) -> bool {
+    name("name", value).is_ok()
+}
+
 /// The subject or object of a fact, trimmed. Any punctuation is allowed.
 pub(crate) fn entity<'a>(field: &str, value: &'a str) -> Result<&'a str> {
     let value = value.trim();

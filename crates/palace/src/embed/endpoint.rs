@@ -95,12 +95,7 @@ impl Client {
     fn request(&self, texts: &[&str], limit: Duration) -> Result<Vec<Vec<f32>>, Failure> {
         let passing =
             |error: ureq::Error| Failure::Passing { cause: format!("did not answer ({error})"), retry_after: None };
-        // A redirect would send the user's text somewhere that they did not name.
-        let mut request = self.agent.post(&self.url).config().http_status_as_error(false).max_redirects(0);
-        if is_on_this_machine(&self.url) {
-            request = request.proxy(None);
-        }
-        let mut request = request.timeout_global(Some(limit)).build().content_type("application/json");
+        let mut request = post(&self.agent, &self.url, limit);
         if let Some(key) = &self.endpoint.key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
@@ -129,6 +124,16 @@ impl Client {
     }
 }
 
+/// A request that carries JSON to `url` and nowhere else.
+pub(crate) fn post(agent: &ureq::Agent, url: &str, limit: Duration) -> ureq::RequestBuilder<ureq::typestate::WithBody> {
+    // A redirect would send the user's text somewhere that they did not name.
+    let mut request = agent.post(url).config().http_status_as_error(false).max_redirects(0);
+    if is_on_this_machine(url) {
+        request = request.proxy(None);
+    }
+    request.timeout_global(Some(limit)).build().content_type("application/json")
+}
+
 /// A proxy would carry text for such an address off the machine.
 pub(crate) fn is_on_this_machine(url: &str) -> bool {
     let uri = url.parse::<ureq::http::Uri>();
@@ -150,7 +155,7 @@ fn embeddings_url(given: &str) -> String {
 }
 
 /// A URL fit for a message: no `user:password@`, and no query, where keys are sometimes put.
-pub(super) fn without_login(url: &str) -> String {
+pub(crate) fn without_login(url: &str) -> String {
     let url = url.split('?').next().unwrap_or(url);
     match (url.split_once("://"), url.rsplit_once('@')) {
         (Some((scheme, _)), Some((_, host))) => format!("{scheme}://{host}"),

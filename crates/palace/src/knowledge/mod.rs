@@ -1,12 +1,14 @@
 //! The knowledge graph: facts as subject, predicate and object, each true for a span of time.
 
 mod bearing;
+mod restate;
 
 use std::fmt;
 
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 
+pub use self::restate::Restatement;
 use crate::drawer::Page;
 use crate::error::{Error, Result};
 use crate::palace::Palace;

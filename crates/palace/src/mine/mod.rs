@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+pub(crate) use project::wing_of_directory;
 pub use report::{FileOutcome, MinePlan, MineReport};
 use sources::{Entry, Mode, ReadOptions, WalkOptions};
 pub use sync::{SyncReport, SyncRequest};

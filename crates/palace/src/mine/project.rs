@@ -11,7 +11,7 @@ use super::{MinePlan, MineRequest, is_gone, path_text};
 use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::palace::Palace;
-use crate::store::Project;
+use crate::store::{Project, Routes};
 use crate::{disk, ids};
 
 /// Files compared to decide whether a new folder is a vanished one, moved.
@@ -27,6 +27,7 @@ pub(super) struct Site {
     /// Whether the mined path is the root itself, to which the settings' patterns are relative.
     is_whole: bool,
     roots: Roots,
+    pub routes: Routes,
     known: Option<Project>,
     moved_from: Option<String>,
     project: OnceCell<Project>,
@@ -55,12 +56,19 @@ impl Site {
         }
         let named = request.wing.clone().or_else(|| settings.wing.clone());
         let wing = named.or_else(|| Some(known.as_ref()?.wing.clone())).unwrap_or_else(|| default_wing(&root, &roots));
+        let routes = palace.store.snapshot()?.routes()?;
+        let first_root = roots.iter().find(|(_, project)| Some(project) == known.as_ref());
+        let (meant, wing) = (&wing, routes.follow(&wing, first_root.map(|(root, _)| root.as_str())));
+        if *meant != wing {
+            job.notice(&format!("Filing in {wing}, since {meant} was renamed or split."));
+        }
         let site = Self {
             is_whole: root == path,
             root,
             wing,
             settings,
             roots,
+            routes,
             known,
             moved_from,
             project: OnceCell::new(),
@@ -147,7 +155,8 @@ impl Palace {
 
     /// The wing of the project that somebody working in `directory` is working on.
     pub fn wing_at(&self, directory: &Path) -> Result<String> {
-        Ok(wing_of_directory(&path_text(directory), &self.store.snapshot()?.roots()?))
+        let (snapshot, directory) = (self.store.snapshot()?, path_text(directory));
+        Ok(snapshot.routes()?.follow(&wing_of_directory(&directory, &snapshot.roots()?), Some(&directory)))
     }
 }
 
@@ -182,7 +191,7 @@ fn folder_wing(directory: &str) -> String {
 }
 
 /// The wing that mining the directory's repository gives, or would give.
-fn wing_of_directory(directory: &str, roots: &Roots) -> String {
+pub(crate) fn wing_of_directory(directory: &str, roots: &Roots) -> String {
     if !Path::new(directory).is_absolute() {
         return folder_wing(directory);
     }

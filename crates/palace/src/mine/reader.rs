@@ -273,6 +273,7 @@ impl<'a> Reader<'a> {
         let by_directory = working_directory.as_deref().filter(|_| self.request.wing.is_none());
         let wing =
             by_directory.map_or_else(|| self.site.wing.clone(), |directory| self.site.wing_of_directory(directory));
+        let wing = self.site.routes.follow(&wing, working_directory.as_deref());
         let speech =
             || turns.iter().filter(|turn| !crate::Kind::from(turn.role).is_tool()).map(|turn| turn.text.as_str());
         let room = sources::conversation_room(&opening(speech())).to_owned();

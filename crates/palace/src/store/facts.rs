@@ -50,6 +50,19 @@ impl Store {
         Ok(ended)
     }
 
+    /// Ends each first fact when the second begins, unless it has ended meanwhile. Returns how many it ended.
+    pub fn restate_facts(&self, pairs: &[(Fact, Fact)]) -> Result<u64> {
+        let (tx, mut restated) = (self.begin()?, 0);
+        for (old, new) in pairs {
+            let sql = "UPDATE facts SET valid_to = ?2, clock = ?3 WHERE id = ?1 AND valid_to IS NULL";
+            if tx.run(sql, params![old.id, new.valid_from, tx.tick()?])? > 0 {
+                tx.add_fact(new)?;
+                restated += 1;
+            }
+        }
+        tx.commit().map(|()| restated)
+    }
+
     pub fn supersede_fact(&self, old: &Fact, new: &Fact, at: &str) -> Result<(Option<Fact>, Fact)> {
         let tx = self.begin()?;
         let facts = (tx.end_fact(old, at)?, tx.add_fact(new)?);

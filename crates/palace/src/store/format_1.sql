@@ -33,6 +33,15 @@ CREATE TABLE projects (
     wing TEXT NOT NULL
 );
 
+-- Wings that were renamed or split. What mining would file in `wing` goes to `target`.
+CREATE TABLE wing_routes (
+    wing TEXT NOT NULL,
+    project TEXT NOT NULL,  -- the folder whose text is meant; empty for all
+    target TEXT NOT NULL,
+    clock TEXT NOT NULL,
+    PRIMARY KEY (wing, project)
+);
+
 -- Where projects are on this machine.
 CREATE TABLE roots (
     path TEXT PRIMARY KEY,
@@ -87,6 +96,7 @@ CREATE TABLE drawers (
     modified_at INTEGER,
     added_by TEXT,
     clock TEXT,               -- set when a person or agent wrote or edited it; mining then leaves it alone
+    placed TEXT,              -- a clock, set when its room was chosen in bulk; mining keeps the room only
     replaced_by TEXT,
     metadata TEXT,            -- a JSON object
     cuts BLOB,                -- passages as little-endian 32-bit byte offsets, in pairs; NULL if it is one passage

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::ids;
 
 /// Long enough for a writer that retries every millisecond to get its turn.
-const PAUSE_FOR_OTHERS: Duration = Duration::from_millis(2);
+pub(super) const PAUSE_FOR_OTHERS: Duration = Duration::from_millis(2);
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct FileRecord {
@@ -143,12 +143,15 @@ impl Transaction<'_> {
             Ok((row.get::<_, String>(0)?, (row.get::<_, DrawerNo>(1)?, row.get::<_, bool>(2)?)))
         })?;
         let mut old: HashMap<_, _> = old.into_iter().collect();
+        let placed = self.placed_drawers(source, &document.wing)?;
+        let chosen_rooms: HashMap<_, _> = placed.iter().map(|placed| (placed.no, placed.room)).collect();
         let (mut tally, mut slot, mut repeats) = (Tally::default(), 0, HashMap::new());
         for (position, NewSection { section, passages }) in (0..).zip(&document.sections) {
             let repeat = repeats.entry(&section.text).and_modify(|count| *count += 1).or_insert(0);
             let (id, place) = (ids::section(&key, &section.text, *repeat), place_text(&section.place));
             if let Some((no, is_edited)) = old.remove(&id) {
                 tally.present += 1;
+                let room = chosen_rooms.get(&no).copied().unwrap_or(room);
                 let moved = self.run(
                     "UPDATE drawers SET position = ?2, slot = ?3, place = ?4, heading = ?5, room = coalesce(?6, room)
                      WHERE no = ?1 AND (position, slot, place, heading, room) IS NOT (?2, ?3, ?4, ?5, coalesce(?6, room))",
@@ -157,7 +160,7 @@ impl Transaction<'_> {
                 self.changed.extend((moved > 0).then_some(no));
             } else if !self.is_buried(&id)? {
                 tally.added += 1;
-                self.insert_drawer(&NewRow {
+                let no = self.insert_drawer(&NewRow {
                     id: &id,
                     kind: Kind::Section,
                     room,
@@ -174,6 +177,11 @@ impl Transaction<'_> {
                     text: &section.text,
                     passages,
                 })?;
+                // New text goes to the room that was chosen for the text at its place, or just before it.
+                let before = placed[..placed.partition_point(|placed| placed.position <= position)].last();
+                if let Some(before) = before.filter(|before| before.position + 1 >= position) {
+                    self.place_like(no, before)?;
+                }
             }
             slot += passages.len() as u32;
         }
@@ -315,9 +323,11 @@ impl Transaction<'_> {
         };
         if part.wing_is_chosen && wing != part.wing {
             end.room = self.room_no(&part.wing, &room)?;
+            let placed = self.placed_drawers(end.source, &part.wing)?;
             let sql = "UPDATE drawers SET room = ?2 WHERE source = ?1 AND clock IS NULL RETURNING no";
             let moved: Vec<DrawerNo> = self.all(sql, [end.source, end.room], first)?;
             self.changed.extend(moved);
+            placed.iter().try_for_each(|placed| self.place_like(placed.no, placed))?;
         }
         if part.title.is_some() && part.title != title {
             // The title's words are indexed with the opening turn.

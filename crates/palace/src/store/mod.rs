@@ -14,6 +14,7 @@ mod mined;
 mod notes;
 mod pages;
 mod projects;
+mod relabel;
 mod rows;
 mod salvage;
 mod tasks;
@@ -33,6 +34,7 @@ pub(crate) use events::{EventRange, Insist, NewEvent};
 pub(crate) use mined::{ConversationPart, FileRecord, Mined, MinedDocument, NewSection, NewTurn, Tally};
 pub(crate) use notes::{DrawerEdit, NewNote};
 pub(crate) use projects::{KnownDocument, Project};
+pub(crate) use relabel::{Member, Move, Routes};
 pub use salvage::Salvaged;
 pub(crate) use vectors::{EmbeddedDrawer, ModelRecord, Models, Waiting};
 

@@ -1,0 +1,89 @@
+//! Renaming a wing, and splitting one by the projects that its text came from.
+
+use std::collections::BTreeMap;
+
+use crate::error::Result;
+use crate::job::Job;
+use crate::locks::Access;
+use crate::names;
+use crate::palace::Palace;
+use crate::store::{Member, Move};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WingOrigins {
+    pub projects: Vec<WingProject>,
+    /// Drawers, such as notes, that came from no known project.
+    pub unknown: u64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WingProject {
+    /// A mined folder, or the one in which a conversation took place.
+    pub folder: String,
+    pub drawers: u64,
+    /// The wing that the folder would have by itself.
+    pub own_wing: String,
+}
+
+impl Palace {
+    pub fn wing_origins(&self, wing: &str) -> Result<WingOrigins> {
+        let mut counts = BTreeMap::<_, u64>::new();
+        self.members(wing)?.into_iter().for_each(|member| *counts.entry(member.project).or_default() += 1);
+        let unknown = counts.remove(&None).unwrap_or(0);
+        let mut roots = self.store.snapshot()?.roots()?;
+        roots.retain(|(_, project)| project.wing != wing);
+        let projects = counts.into_iter().filter_map(|(folder, drawers)| {
+            Some(WingProject {
+                own_wing: crate::mine::wing_of_directory(folder.as_ref()?, &roots),
+                folder: folder?,
+                drawers,
+            })
+        });
+        Ok(WingOrigins { projects: projects.collect(), unknown })
+    }
+
+    /// Moves the drawers of each project folder to its target wing, where later mines put them too. Rooms keep their
+    /// names. Returns how many moved.
+    pub fn split_wing(&self, wing: &str, targets: &BTreeMap<String, String>, job: &Job<'_>) -> Result<u64> {
+        let mut checked = BTreeMap::new();
+        for (folder, target) in targets.iter().filter(|(_, target)| target.trim() != wing) {
+            checked.insert(folder.as_str(), names::entity("a target wing", target)?);
+        }
+        let _lock = self.lock_to_write(Access::Shared, job)?;
+        checked.iter().try_for_each(|(folder, target)| self.store.route_wing(wing, Some(folder), target))?;
+        self.move_between_wings(wing, |member| checked.get(member.project.as_deref()?).copied(), job)
+    }
+
+    /// The wings whose names are not as mining would spell them: each name, its normal form and its drawers.
+    pub fn unnormalised_wings(&self) -> Result<Vec<(String, String, u64)>> {
+        let status = self.status()?;
+        let named = status.wings().filter(|(wing, _)| wing.contains(char::is_alphanumeric));
+        let renames = named.map(|(wing, rooms)| {
+            (wing.to_owned(), sources::wing_name(wing), rooms.iter().map(|room| room.drawers).sum())
+        });
+        Ok(renames.filter(|(old, new, _)| old != new).collect())
+    }
+
+    /// Joins the wing to `target` if that exists. Mining into the old name goes to the new one from now on.
+    pub fn rename_wing(&self, wing: &str, target: &str, job: &Job<'_>) -> Result<u64> {
+        let target = names::entity("the new name", target)?;
+        if target == wing {
+            return Ok(0);
+        }
+        let _lock = self.lock_to_write(Access::Shared, job)?;
+        self.store.route_wing(wing, None, target)?;
+        self.move_between_wings(wing, |_| Some(target), job)
+    }
+
+    fn move_between_wings<'t>(
+        &self,
+        wing: &str,
+        target_of: impl Fn(&Member) -> Option<&'t str>,
+        job: &Job<'_>,
+    ) -> Result<u64> {
+        let members = self.store.snapshot()?.members(wing)?;
+        let moves =
+            members.iter().filter_map(|drawer| Some(Move { drawer, wing: target_of(drawer)?, room: &drawer.room }));
+        self.relabel(&moves.collect::<Vec<_>>(), job)
+    }
+}

@@ -1,0 +1,115 @@
+//! The flags that name a language model. None is ever looked for: without `--llm-endpoint`, none is asked.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use palace::{Chat, ChatProtocol, Endpoint};
+use serde_json::Value;
+
+use crate::config::variable;
+
+const OLLAMA_MODEL: &str = "gemma4:e4b";
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Provider {
+    Ollama,
+    OpenaiCompat,
+    Anthropic,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Language model")]
+pub struct LlmFlags {
+    /// Ask the model at this address, such as http://localhost:11434
+    #[arg(long, value_name = "URL")]
+    llm_endpoint: Option<String>,
+    /// The protocol that it speaks [default: ollama]
+    #[arg(long, value_name = "NAME")]
+    llm_provider: Option<Provider>,
+    /// The model's name [default with ollama: gemma4:e4b]
+    #[arg(long, value_name = "NAME")]
+    llm_model: Option<String>,
+    /// [default: OPENAI_API_KEY or ANTHROPIC_API_KEY, by provider]
+    #[arg(long, value_name = "KEY")]
+    llm_api_key: Option<String>,
+    /// How long to wait for each answer
+    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
+    llm_timeout: u32,
+    /// Agree that your text is sent to an endpoint on another machine
+    #[arg(long)]
+    pub accept_external_llm: bool,
+}
+
+/// By hand, to leave out the key.
+impl std::fmt::Debug for LlmFlags {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("LlmFlags").field("llm_model", &self.llm_model).finish_non_exhaustive()
+    }
+}
+
+impl LlmFlags {
+    /// The model that the user named, if any. They may not yet have agreed to an external one.
+    pub fn named(&self) -> Result<Option<Chat>> {
+        let Some(url) = self.llm_endpoint.clone() else {
+            ensure!(
+                self.llm_provider.is_none() && self.llm_model.is_none() && self.llm_api_key.is_none(),
+                "no endpoint is contacted unless you name it. Add --llm-endpoint, such as http://localhost:11434"
+            );
+            return Ok(None);
+        };
+        ensure!(
+            url.starts_with("http://") || url.starts_with("https://"),
+            "--llm-endpoint must begin with http:// or https://"
+        );
+        let (protocol, key_variable, usual_model) = match self.llm_provider.unwrap_or(Provider::Ollama) {
+            Provider::Ollama => (ChatProtocol::Ollama, None, Some(OLLAMA_MODEL.to_owned())),
+            Provider::OpenaiCompat => (ChatProtocol::OpenAi, Some("OPENAI_API_KEY"), None),
+            Provider::Anthropic => (ChatProtocol::Anthropic, Some("ANTHROPIC_API_KEY"), None),
+        };
+        let model = self.llm_model.clone().or(usual_model).context("name the model with --llm-model")?;
+        let key = self.llm_api_key.clone().or_else(|| variable(key_variable?)).map(|key| key.trim().to_owned());
+        let time_limit = Duration::from_secs(self.llm_timeout.into());
+        Ok(Some(Chat { protocol, endpoint: Endpoint { url, model, key }, time_limit }))
+    }
+
+    /// The same, refusing an external one that the user has not agreed to.
+    pub fn agreed(&self) -> Result<Option<Chat>> {
+        let chat = self.named()?;
+        if let Some(chat) = chat.as_ref().filter(|chat| chat.is_external()) {
+            ensure!(
+                self.accept_external_llm,
+                "{} is not on this machine, and would be sent some of your text. To agree, add --accept-external-llm",
+                chat.address()
+            );
+        }
+        Ok(chat)
+    }
+
+    pub fn has_typed_key(&self) -> bool {
+        self.llm_api_key.is_some()
+    }
+}
+
+/// The items of a list in a model's answer; none, if it is something else.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The strings of such a list, trimmed.
+pub fn texts(list: &Value) -> impl Iterator<Item = &str> {
+    items(list).filter_map(Value::as_str).map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// What a model meant by the number of an item that it was shown, counted from 1.
+pub fn numbered<'a, T>(shown: &'a [T], number: &Value) -> Option<&'a T> {
+    let number = number.as_u64().or_else(|| number.as_str()?.trim().parse().ok())?;
+    shown.get(usize::try_from(number).ok()?.checked_sub(1)?)
+}
+
+/// Lower-case words joined by `_`.
+pub fn slug(name: &str) -> String {
+    let name = name.to_lowercase();
+    let words = name.split(|c: char| c.is_whitespace() || c.is_ascii_punctuation() || c.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
