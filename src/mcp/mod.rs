@@ -1,7 +1,8 @@
 //! The MCP servers. A [`Tool`] translates JSON to and from the library; [`server`] is the only place that knows rmcp's
-//! handler, and [`stdio`] and [`http`] are its transports. There are three sets of tools: [`tools`], [`core`] and
+//! handler, and [`stdio`] and [`http`] are its transports. There are three sets of tools: [`tools`], [`compact`] and
 //! [`light`].
 
+mod compact;
 mod framing;
 mod http;
 mod light;
@@ -76,12 +77,15 @@ struct Offer {
 enum Tools {
     /// All of MemPalace 3.11.0's, which answer in JSON
     Full,
+    /// Eight, which answer in compact text
+    Core,
 }
 
 impl Tools {
     fn toolset(self) -> Toolset {
         match self {
             Self::Full => tools::full(),
+            Self::Core => compact::toolset(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod chat;
 mod commands;
+mod core;
 mod mining;
 mod organise;
 mod world;

@@ -46,9 +46,14 @@ impl Task {
         self.request.thread()
     }
 
+    /// Its request, without the directions for delivery that every request has.
+    pub fn text(&self) -> &str {
+        without_delivery(&self.request.message.body)
+    }
+
     /// The goal of a task from [`Palace::create_task`]; of any other, the whole request.
     pub fn goal(&self) -> &str {
-        let text = without_delivery(&self.request.message.body);
+        let text = self.text();
         text.strip_prefix(GOAL).map_or(text, |rest| rest.rsplit_once(DONE).map_or(rest, |(goal, _)| goal))
     }
 }

@@ -1,0 +1,197 @@
+//! Searching, reading on, and the brief.
+
+use palace::{Answer, Drawer, Filter, Hit, Query, Surroundings, TaskQuery, short_id};
+use serde_json::Value;
+
+use super::page::{self, Entry, Quote, heading, label};
+use super::{MAX_TOKENS, facts, room, tasks, wing};
+use crate::mcp::tool::Type::{Integer, Text};
+use crate::mcp::tool::{Call, Effect, Failure, Tool, optional, required};
+use crate::render::{caveats, line, speaker, terminal};
+use crate::time;
+
+const SEARCH_TOKENS: u64 = 590;
+const READ_TOKENS: u64 = 1_500;
+const BRIEF_TOKENS: u64 = 800;
+const NO_ROOM: &str = "More is around it: raise max_tokens.";
+const MOST_FACTS: usize = 3;
+/// Enough to see what was found instead, without paying for five misses.
+const WEAK_HITS: usize = 2;
+const ESSENTIALS: usize = 15;
+const BRIEF_TASKS: u64 = 5;
+
+pub static TOOLS: &[Tool] = &[
+    Tool {
+        name: "mempalace_search",
+        description: "Find what was said or written before, by words, meaning and time (\"last Tuesday\"). Hashes, \
+                      codes, paths and \"quoted phrases\" match exactly. It says so when nothing matches well.",
+        params: &[
+            required("query", Text, "A short question or keywords"),
+            optional("wing", Text, "Only this project or person"),
+            optional("since", Text, "Said at or after this ISO date"),
+            optional("before", Text, ""),
+            optional("limit", Integer, "Default 5"),
+            MAX_TOKENS,
+        ],
+        effect: Effect::Reads,
+        tells_success: false,
+        run: search,
+    },
+    Tool {
+        name: "mempalace_read",
+        description: "A search hit in full, with the turns or sections around it.",
+        params: &[
+            required("id", Text, ""),
+            optional("before", Integer, "How many earlier ones; default 2"),
+            optional("after", Integer, "Default 2"),
+            optional("offset", Integer, "Where to go on in a long text"),
+            MAX_TOKENS,
+        ],
+        effect: Effect::Reads,
+        tells_success: false,
+        run: read,
+    },
+    Tool {
+        name: "mempalace_brief",
+        description: "What to know when starting work: who the user is, open tasks, and this project's latest notes \
+                      and conversation.",
+        params: &[optional("wing", Text, "Default: the current project"), MAX_TOKENS],
+        effect: Effect::Reads,
+        tells_success: false,
+        run: brief,
+    },
+];
+
+fn search(call: &Call<'_>) -> Result<Value, Failure> {
+    let said = time::period(("since", call.option("since")), ("before", call.option("before")))?;
+    let query = Query {
+        filter: Filter { wing: call.option("wing").map(str::to_owned), said, ..Filter::default() },
+        project: call.project()?,
+        ..Query::new(call.text("query"), call.integer("limit", 5, 1..=50) as usize)
+    };
+    let mut answer = call.palace.search(&query)?;
+    if answer.is_weak && call.number("limit").is_none() {
+        answer.hits.truncate(WEAK_HITS);
+    }
+    let meant = answer.corrections.iter().fold(query.text.clone(), |text, (_, meant)| format!("{text} {meant}"));
+    let only_wing = shared_wing(answer.hits.iter().map(|hit| &hit.drawer));
+    let known = call.palace.facts_bearing_on(&query.text, MOST_FACTS)?;
+    let known: Vec<_> = known.iter().map(facts::sentence).collect();
+
+    let mut opening = remarks(call, &answer)?;
+    if !answer.hits.is_empty() || !known.is_empty() {
+        line!(opening, "Quoted from memory{}:", only_wing.map(|wing| format!(", {}", label(wing))).unwrap_or_default());
+    }
+    let mut entries = Vec::from_iter((!known.is_empty()).then(|| Entry {
+        heading: String::new(),
+        quotes: known.iter().map(|fact| Quote::new("fact", fact)).collect(),
+    }));
+    entries.extend(answer.hits.iter().map(|hit| hit_entry(hit, &meant, only_wing.is_none())));
+    let closing = if answer.hits.is_empty() { "" } else { "More: mempalace_read" };
+    Ok(page::page(&opening, &entries, entries.len(), closing, room(call, SEARCH_TOKENS)).into())
+}
+
+fn shared_wing<'a>(mut drawers: impl Iterator<Item = &'a Drawer>) -> Option<&'a str> {
+    let first = &drawers.next()?.wing;
+    drawers.all(|drawer| drawer.wing == *first).then_some(first)
+}
+
+fn remarks(call: &Call<'_>, answer: &Answer) -> Result<String, Failure> {
+    let mut remarks = [terminal::readings(answer), caveats(answer)].concat();
+    if answer.hits.is_empty() {
+        remarks.extend(unknown_wing(call)?);
+    }
+    Ok(remarks.iter().map(|remark| page::one_line(remark) + "\n").collect())
+}
+
+fn unknown_wing(call: &Call<'_>) -> Result<Option<String>, Failure> {
+    let status = call.palace.status()?;
+    let wings: Vec<_> = status.wings().map(|(wing, _)| wing).collect();
+    Ok(call.option("wing").filter(|typed| !wings.contains(typed)).map(|typed| {
+        let hint = palace::nearest_name(typed, wings).map(|name| format!(" Did you mean {}?", label(name)));
+        format!("There is no wing {}.{}", label(typed), hint.unwrap_or_default())
+    }))
+}
+
+fn hit_entry<'a>(hit: &'a Hit, query: &str, with_wing: bool) -> Entry<'a> {
+    let mut heading = heading(&hit.drawer, with_wing);
+    if let Some(later) = hit.earlier_than.as_ref().filter(|_| hit.drawer.replaced_by.is_none()) {
+        heading += &format!(", earlier than {}", short_id(later));
+    }
+    if hit.text().trim().len() < hit.drawer.text.trim().len() {
+        heading += ", in part";
+    }
+    Entry { heading, quotes: hit.turns().into_iter().map(|(turn, text)| Quote::of(turn, text).about(query)).collect() }
+}
+
+fn entry(drawer: &Drawer, with_wing: bool) -> Entry<'_> {
+    Entry { heading: heading(drawer, with_wing), quotes: vec![Quote::of(drawer, &drawer.text)] }
+}
+
+/// The drawer itself is given whole, or in pages; its neighbours share what room it leaves.
+fn read(call: &Call<'_>) -> Result<Value, Failure> {
+    let offset = call.integer("offset", 0, 0..=u32::MAX.into()) as usize;
+    let around = |side| call.integer(side, if offset == 0 { 2 } else { 0 }, 0..=50) as usize;
+    let Surroundings { before, drawer, after } =
+        call.palace.surroundings(call.text("id").trim_matches([' ', '[', ']']), around("before"), around("after"))?;
+    let Some((start, _)) = drawer.text.char_indices().nth(offset) else {
+        return Err(Failure::refused(format!("offset must be below {}", drawer.text.chars().count())));
+    };
+    let source = drawer.source.iter().flat_map(|source| [&source.host, &source.title, &source.branch]).flatten();
+    let origin: Vec<_> = [&drawer.wing].into_iter().chain(source).map(|part| label(part)).collect();
+    let (opening, rest) = (format!("Quoted from memory, {}:\n", origin.join(", ")), &drawer.text[start..]);
+    let own = |length: usize| {
+        let text = &rest[..rest.floor_char_boundary(length)];
+        let next = format!("It goes on at offset {}.\n", offset + text.chars().count());
+        let (name, next) = (label(&speaker(&drawer).unwrap_or_default()), if text == rest { "" } else { &next });
+        format!("{}\n{name}{}{next}", heading(&drawer, false), page::quoted(text))
+    };
+    let whole_room = room(call, READ_TOKENS);
+    let room = whole_room.saturating_sub(opening.len() + NO_ROOM.len());
+    let length =
+        if own(rest.len()).len() <= room { rest.len() } else { page::greatest(rest.len(), |n| own(n).len() <= room) };
+    let own = own(length);
+
+    let room = room.saturating_sub(own.len());
+    let sides = |reach: usize| (&before[before.len().saturating_sub(reach)..], &after[..reach.min(after.len())]);
+    let fits = |reach| {
+        let near: Vec<_> = sides(reach).0.iter().chain(sides(reach).1).map(|each| entry(each, false)).collect();
+        page::count_fitting(&near, room) == near.len()
+    };
+    let (earlier, later) = sides(page::greatest(before.len().max(after.len()), fits));
+    let near: Vec<_> = earlier.iter().chain(later).map(|each| entry(each, false)).collect();
+    let longest = page::longest_quote(&near, room);
+    let closing = if near.len() < before.len() + after.len() { NO_ROOM } else { "" };
+    let (earlier, later) = near.split_at(earlier.len());
+    let text = [opening, page::written(earlier, longest), own, page::written(later, longest), closing.into()].concat();
+    Ok(page::within(text, whole_room).into())
+}
+
+fn brief(call: &Call<'_>) -> Result<Value, Failure> {
+    let recent = |wing: Option<&str>| -> palace::Result<_> {
+        let tasks = call.palace.tasks(&TaskQuery { project: wing, limit: BRIEF_TASKS, ..TaskQuery::default() })?;
+        let mut drawers = call.palace.essentials(wing, ESSENTIALS)?;
+        // A finished task is no news, and the others are listed with their status.
+        drawers.retain(|drawer| drawer.kind != palace::Kind::Task);
+        Ok((tasks, drawers))
+    };
+    let mut wing = wing(call)?;
+    let (mut tasks, mut drawers) = recent(wing.as_deref())?;
+    if tasks.items.is_empty() && drawers.is_empty() && call.option("wing").is_none() && wing.take().is_some() {
+        (tasks, drawers) = recent(None)?;
+    }
+    let identity = call.config.identity();
+    let mut entries = Vec::from_iter(
+        identity.iter().map(|text| Entry { heading: String::new(), quotes: vec![Quote::new("identity", text)] }),
+    );
+    entries.extend(tasks.items.iter().map(tasks::entry));
+    entries.extend(drawers.iter().map(|drawer| entry(drawer, wing.is_none())));
+    let mut opening = unknown_wing(call)?.map(|remark| remark + "\n").unwrap_or_default();
+    match (entries.is_empty(), wing) {
+        (true, _) => line!(opening, "Nothing is remembered yet."),
+        (false, Some(wing)) => line!(opening, "Quoted from memory, {}, newest first:", label(&wing)),
+        (false, None) => line!(opening, "Quoted from memory, all wings, newest first:"),
+    }
+    let total = entries.len() + tasks.total as usize - tasks.items.len();
+    Ok(page::page(&opening, &entries, total, "", room(call, BRIEF_TOKENS)).into())
+}
