@@ -76,6 +76,7 @@ impl Palace {
             }
             verdict => verdict.map(|()| None)?,
         };
+        self.store.drop_labels()?;
         self.index.rebuild(&self.store, job)?;
         let _embedding =
             FileLock::acquire(&self.settings.folder.join(EMBED_LOCK), Access::Shared, Duration::from_secs(1))?;

@@ -3,6 +3,7 @@
 //! It knows no terminal, home folder, environment variable or wire format; the front ends pass in [`Settings`].
 //! This crate is internal to mempalace and is not a public API.
 
+mod batches;
 mod chat;
 mod coordination;
 mod disk;
@@ -12,6 +13,7 @@ mod embed;
 mod error;
 #[doc(hidden)]
 pub mod failpoint;
+mod graph;
 mod ids;
 mod index;
 mod job;
@@ -27,6 +29,7 @@ mod store;
 mod upkeep;
 mod words;
 
+pub use batches::{ALIKE, Filing, SourceDrawers};
 pub use chat::{Chat, ChatProtocol};
 pub use coordination::{
     Ack, Artifact, Event, EventFilter, EventQuery, EventStatus, MOST_EVENTS, Message, NewArtifact, NewTask, Replica,
@@ -37,6 +40,10 @@ pub use doctor::{Finding, RepairReport, Severity};
 pub use drawer::{Drawer, Filter, Kind, Page, Period, Place, RoomCount, Source};
 pub use embed::{Endpoint, ModelChoice, ModelSettings};
 pub use error::{Error, Result};
+pub use graph::{
+    Codes, Compression, Flaw, Followed, GraphStats, Hallway, Labels, Lexicon, LexiconSettings, Proposal, Reached,
+    Relabel, RoomNode, Tunnel, TunnelEnd, TunnelKind,
+};
 pub use ids::short_id;
 pub use index::IndexHealth;
 pub use job::{Job, Progress};

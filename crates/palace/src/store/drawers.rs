@@ -7,6 +7,13 @@ use super::{Snapshot, count_in, first};
 use crate::drawer::{Drawer, DrawerNo, Filter, Kind, Page, RoomCount};
 use crate::error::Result;
 
+pub(crate) struct SourceRow {
+    pub id: String,
+    /// With its wing first.
+    pub room: (String, String),
+    pub has_closet: bool,
+}
+
 impl Snapshot<'_> {
     pub fn drawer(&self, id: &str) -> Result<Option<Drawer>> {
         self.one(select_drawers!("WHERE d.id = ?1"), [id], read_drawer)
@@ -64,6 +71,16 @@ impl Snapshot<'_> {
 
     pub fn sources_at(&self, path: &str) -> Result<Vec<i64>> {
         self.all("SELECT no FROM sources WHERE path = ?1", [path], first)
+    }
+
+    /// The drawers of every source that has this path, without their text.
+    pub fn drawers_from(&self, path: &str) -> Result<Vec<SourceRow>> {
+        self.all(
+            "SELECT d.id, r.wing, r.room, d.no IN (SELECT drawer FROM closets)
+             FROM sources s JOIN drawers d ON d.source = s.no JOIN rooms r ON r.no = d.room WHERE s.path = ?1",
+            [path],
+            |row| Ok(SourceRow { id: row.get(0)?, room: (row.get(1)?, row.get(2)?), has_closet: row.get(3)? }),
+        )
     }
 
     /// A page of the matching drawers, ordered by id.

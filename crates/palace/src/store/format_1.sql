@@ -178,6 +178,68 @@ CREATE TRIGGER count_served AFTER DELETE ON backlog BEGIN
     UPDATE models SET waiting = waiting - 1 WHERE no = old.model;
 END;
 
+-- Each drawer's hall and entities. Derived when the graph is asked about, never by mining; emptying it loses nothing.
+CREATE TABLE labels (
+    drawer INTEGER PRIMARY KEY,
+    room INTEGER NOT NULL,
+    hall TEXT,     -- NULL once the drawer has been rewritten
+    entities TEXT  -- a line each, if there are several
+);
+CREATE INDEX labels_by_room ON labels (room, hall);
+CREATE INDEX stale_labels ON labels (drawer) WHERE hall IS NULL;
+
+CREATE TABLE labelling (
+    one INTEGER PRIMARY KEY CHECK (one = 1),
+    recipe TEXT NOT NULL  -- a digest of the rules, keywords and names that made the labels
+);
+
+-- Summaries in AAAK, made by `compress`.
+CREATE TABLE closets (
+    drawer INTEGER PRIMARY KEY,
+    text TEXT NOT NULL
+);
+
+CREATE TRIGGER derived_of_removed AFTER DELETE ON drawers BEGIN
+    DELETE FROM labels WHERE drawer = old.no;
+    DELETE FROM closets WHERE drawer = old.no;
+END;
+CREATE TRIGGER derived_of_rewritten AFTER UPDATE OF text ON drawers BEGIN
+    UPDATE labels SET hall = NULL, entities = NULL WHERE drawer = old.no;
+    DELETE FROM closets WHERE drawer = old.no;
+END;
+CREATE TRIGGER derived_of_moved AFTER UPDATE OF room ON drawers WHEN old.room <> new.room BEGIN
+    UPDATE labels SET room = new.room WHERE drawer = old.no;
+    DELETE FROM closets WHERE drawer = old.no;
+END;
+
+CREATE TABLE deleted_hallways (
+    wing TEXT NOT NULL,
+    a TEXT NOT NULL,
+    b TEXT NOT NULL,
+    clock TEXT NOT NULL,
+    PRIMARY KEY (wing, a, b)
+);
+
+CREATE TABLE tunnels (
+    id TEXT PRIMARY KEY,
+    source_wing TEXT NOT NULL,
+    source_room TEXT NOT NULL,
+    source_drawer TEXT,
+    target_wing TEXT NOT NULL,
+    target_room TEXT NOT NULL,
+    target_drawer TEXT,
+    label TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER,
+    strength REAL NOT NULL,
+    stability REAL NOT NULL,
+    last_followed INTEGER NOT NULL,
+    times_followed INTEGER NOT NULL,
+    state INTEGER NOT NULL,  -- 0 kept; 1 only the counters of a derived tunnel; 2 deleted
+    clock TEXT NOT NULL
+);
+
 CREATE TABLE entities (
     key TEXT PRIMARY KEY,
     name TEXT NOT NULL  -- the first spelling seen

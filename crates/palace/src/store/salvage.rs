@@ -20,7 +20,8 @@ use crate::locks::{Access, FileLock};
 use crate::{disk, failpoint};
 
 /// Everything else is copied. Without `files`, the next mine reads every file again and so restores what was lost.
-const REMADE: &[&str] = &["palace", "changes", "files", "passage_vectors", "loose_vectors", "backlog"];
+const REMADE: &[&str] =
+    &["palace", "changes", "files", "passage_vectors", "loose_vectors", "backlog", "labels", "labelling", "closets"];
 /// Longer than an idle server keeps the database open.
 const PATIENCE: Duration = Duration::from_secs(10);
 

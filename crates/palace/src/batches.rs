@@ -1,0 +1,76 @@
+//! Filing or deleting many drawers at one request.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::drawer::Drawer;
+use crate::error::Result;
+use crate::job::Job;
+use crate::notes::Note;
+use crate::palace::Palace;
+
+/// The cosine from which two texts count as alike, unless the caller gives another.
+pub const ALIKE: f32 = 0.9;
+const MOST_ALIKE: usize = 5;
+/// Of a longer text, only the opening is compared.
+const COMPARED_WHOLE: usize = 800;
+const DELETIONS_PER_TRANSACTION: usize = 1000;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Filing {
+    /// `None` if the palace had it already.
+    pub added: Option<Drawer>,
+    /// The drawers that were like it, nearest first, each with its cosine.
+    pub alike: Vec<(Drawer, f32)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SourceDrawers {
+    pub drawers: u64,
+    pub closets: u64,
+    /// Wings and rooms.
+    pub rooms: BTreeSet<(String, String)>,
+}
+
+impl Palace {
+    /// Of the few nearest drawers in the whole palace, those with at least this cosine.
+    pub fn alike(&self, text: &str, threshold: f32) -> Result<Vec<(Drawer, f32)>> {
+        let mut nearest = self.nearest(crate::names::text("content", text)?, MOST_ALIKE)?;
+        nearest.retain(|(_, similarity)| *similarity >= threshold.min(1.0));
+        Ok(nearest)
+    }
+
+    /// Files a note unless a current drawer has the very same text. "At 3pm" and "at 4pm" are nearly one vector, so a
+    /// note that is only similar is left out only if the caller gives a `threshold`.
+    pub fn add_unless_known(&self, note: &Note<'_>, threshold: Option<f32>) -> Result<Filing> {
+        crate::names::name("wing", note.wing).and(crate::names::name("room", note.room))?;
+        let alike = self.alike(note.text, threshold.unwrap_or(ALIKE))?;
+        let drops_similar = threshold.is_some() && note.text.chars().nth(COMPARED_WHOLE).is_none();
+        let is_current =
+            |drawer: &Drawer| drawer.replaced_by.is_none() && !drawer.source.as_ref().is_some_and(|s| s.missing);
+        if alike.iter().any(|(drawer, _)| is_current(drawer) && (drops_similar || drawer.text == note.text)) {
+            return Ok(Filing { added: None, alike });
+        }
+        Ok(match self.add(note)? {
+            (drawer, true) => Filing { added: Some(drawer), alike },
+            (drawer, false) => Filing { added: None, alike: vec![(drawer, 1.0)] },
+        })
+    }
+
+    /// Counts the drawers whose source has exactly this path and, with `apply`, deletes them for good.
+    pub fn delete_source(&self, path: &str, apply: bool, job: &Job<'_>) -> Result<SourceDrawers> {
+        let (rows, mut found) = (self.store.snapshot()?.drawers_from(path)?, SourceDrawers::default());
+        for (number, batch) in rows.chunks(DELETIONS_PER_TRANSACTION).enumerate() {
+            if apply {
+                job.proceed()?;
+                // Other writers get a turn.
+                std::thread::sleep(Duration::from_millis(if number == 0 { 0 } else { 3 }));
+                self.store.delete_drawers(&batch.iter().map(|row| row.id.as_str()).collect::<Vec<_>>())?;
+            }
+            found.drawers += batch.len() as u64;
+            found.closets += batch.iter().filter(|row| row.has_closet).count() as u64;
+            found.rooms.extend(batch.iter().map(|row| row.room.clone()));
+        }
+        Ok(found)
+    }
+}
