@@ -6,6 +6,7 @@
 
 mod cli;
 mod config;
+mod lexicon;
 mod mcp;
 mod process;
 mod render;

@@ -95,7 +95,10 @@ impl Repair {
         if self.dry_run {
             return Doctor { json: self.json }.run(config);
         }
-        let report = watched(|job| palace.repair(self.action.is_some(), job))?;
+        let report = watched(|job| {
+            let report = palace.repair(self.action.is_some(), job)?;
+            palace.label_drawers(&config.lexicon(), job).map(|()| report)
+        })?;
         if self.json { render::print_json(&as_json(&report)) } else { render::print(&as_text(&report)) }?;
         Ok(ExitCode::SUCCESS)
     }

@@ -4,6 +4,7 @@ mod agents;
 mod daemon;
 mod doctor;
 mod drawers;
+mod graph;
 mod help;
 mod init;
 mod kg;
@@ -83,6 +84,13 @@ enum Command {
     Serve(crate::mcp::Serve),
     /// Propose rooms for a project and write its mempalace.yaml (optional)
     Init(init::Init),
+    /// List the names that recur together, strongest first
+    Hallways(graph::Hallways),
+    /// Propose links between wings, or prune them
+    #[command(subcommand)]
+    Tunnels(graph::Tunnels),
+    /// Store a short, lossy AAAK summary beside each drawer
+    Compress(graph::Compress),
     /// File every message of the transcripts in a file or folder
     Sweep(mine::Sweep),
     /// Split terminal logs that hold several Claude Code sessions
@@ -141,6 +149,9 @@ pub fn run() -> Result<ExitCode> {
         Command::Sync(command) => command.run(&config),
         Command::Serve(command) => command.run(&config),
         Command::Init(command) => command.run(&flags, &config),
+        Command::Hallways(command) => command.run(&config),
+        Command::Tunnels(command) => command.run(&config),
+        Command::Compress(command) => command.run(&config),
         Command::Sweep(command) => command.run(&config),
         Command::Split(command) => command.run(&config),
         Command::List(command) => command.run(&config),

@@ -45,6 +45,9 @@ pub enum Type {
     Number,
     Boolean,
     Texts,
+    /// An object with these fields. The tool checks them, so that one bad part need not fail the whole call.
+    Record(&'static [Param]),
+    Records(&'static [Param]),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -91,6 +94,8 @@ impl Type {
             Self::Integer => json!({"type": "integer"}),
             Self::Number => json!({"type": "number"}),
             Self::Boolean => json!({"type": "boolean"}),
+            Self::Record(fields) => object_schema(fields).into(),
+            Self::Records(fields) => json!({"type": "array", "items": object_schema(fields)}),
             Self::Texts => json!({"type": "array", "items": {"type": "string"}}),
         }
     }
@@ -119,6 +124,8 @@ impl Type {
                 let truth = value.as_bool().or_else(|| value.as_str()?.trim().to_lowercase().parse().ok());
                 (truth.map(Value::from), "true or false".into())
             }
+            (Self::Record(_), value) => (value.is_object().then_some(value), "an object".into()),
+            (Self::Records(_), value) => (value.is_array().then_some(value), "a list of objects".into()),
             (Self::Texts, value) => (
                 value.as_array().is_some_and(|items| items.iter().all(Value::is_string)).then_some(value),
                 "a list of strings".into(),
@@ -128,20 +135,24 @@ impl Type {
     }
 }
 
+fn object_schema(params: &[Param]) -> Map<String, Value> {
+    let property = |param: &Param| {
+        let description =
+            if param.description.is_empty() { Value::Null } else { json!({"description": param.description}) };
+        (param.name, merged(param.kind.schema(), description))
+    };
+    let mut schema = Map::from_iter([
+        ("type".into(), "object".into()),
+        ("properties".into(), params.iter().map(property).collect()),
+    ]);
+    let required: Vec<_> = params.iter().filter(|param| param.is_required).map(|param| param.name).collect();
+    schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
+    schema
+}
+
 impl Tool {
     pub fn input_schema(&self) -> Map<String, Value> {
-        let property = |param: &Param| {
-            let description =
-                if param.description.is_empty() { Value::Null } else { json!({"description": param.description}) };
-            (param.name, merged(param.kind.schema(), description))
-        };
-        let mut schema = Map::from_iter([
-            ("type".into(), "object".into()),
-            ("properties".into(), self.params.iter().map(property).collect()),
-        ]);
-        let required: Vec<_> = self.params.iter().filter(|param| param.is_required).map(|param| param.name).collect();
-        schema.extend((!required.is_empty()).then(|| ("required".into(), required.into())));
-        schema
+        object_schema(self.params)
     }
 
     /// Checks the arguments and runs the tool. Returns its payload, with `success` if it tells that.
@@ -220,6 +231,11 @@ impl Call<'_> {
 
     pub fn texts(&self, name: &str) -> Vec<&str> {
         self.arguments.get(name).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
+    }
+
+    /// An object, or a list of them.
+    pub fn record(&self, name: &str) -> Option<&Value> {
+        self.arguments.get(name)
     }
 
     /// Clamped into `range`.

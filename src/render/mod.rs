@@ -3,6 +3,7 @@
 pub mod classic;
 pub mod events;
 pub mod facts;
+pub mod graph;
 pub mod json;
 pub mod progress;
 pub mod terminal;

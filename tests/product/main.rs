@@ -3,6 +3,9 @@
 mod chat;
 mod commands;
 mod core;
+mod drawers;
+mod facts;
+mod graph;
 mod mining;
 mod organise;
 mod world;

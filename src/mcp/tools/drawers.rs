@@ -1,6 +1,6 @@
-//! Filing, reading, listing and deleting drawers.
+//! Filing, reading, listing, changing and deleting drawers.
 
-use palace::{Drawer, Filter, Kind, Note, short_id};
+use palace::{Drawer, Edit, Error, Filter, Kind, Labels, Lexicon, Note, short_id};
 use serde_json::{Value, json};
 
 use crate::mcp::tool::Type::{Integer, Text, Texts};
@@ -33,7 +33,7 @@ pub static TOOLS: &[Tool] = &[
         params: &[required("drawer_id", Text, "")],
         effect: Effect::Reads,
         tells_success: false,
-        run: |call| Ok(full(&call.palace.drawer(call.text("drawer_id"))?)),
+        run: |call| full(call, &call.config.lexicon(), &call.palace.drawer(call.text("drawer_id"))?),
     },
     Tool {
         name: "mempalace_list_drawers",
@@ -51,6 +51,19 @@ pub static TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         tells_success: false,
         run: list,
+    },
+    Tool {
+        name: "mempalace_update_drawer",
+        description: "Rewrite or move a drawer. Its id stays.",
+        params: &[
+            required("drawer_id", Text, ""),
+            optional("content", Text, ""),
+            optional("wing", Text, ""),
+            optional("room", Text, ""),
+        ],
+        effect: Effect::Destroys,
+        tells_success: true,
+        run: update,
     },
     Tool {
         name: "mempalace_delete_drawer",
@@ -74,8 +87,8 @@ pub fn filter(call: &Call<'_>) -> Result<Filter, Failure> {
     })
 }
 
-pub fn metadata(drawer: &Drawer) -> Value {
-    let source = drawer.source.as_ref();
+fn metadata(lexicon: &Lexicon, drawer: &Drawer) -> Value {
+    let (source, Labels { hall, entities }) = (drawer.source.as_ref(), lexicon.label(drawer));
     let own = json!({
         "wing": drawer.wing,
         "room": drawer.room,
@@ -86,6 +99,8 @@ pub fn metadata(drawer: &Drawer) -> Value {
         "authored_at": time::local(drawer.said_at),
         "chunk_index": drawer.position,
         "kind": drawer.kind.name(),
+        "hall": hall,
+        "entities": (!entities.is_empty()).then(|| entities.join(";")),
         "short_id": short_id(&drawer.id),
         "speaker": drawer.speaker,
         "heading": drawer.heading,
@@ -96,7 +111,7 @@ pub fn metadata(drawer: &Drawer) -> Value {
         "replaced_by": drawer.replaced_by,
     });
     let diary = (drawer.kind == Kind::Diary)
-        .then(|| json!({"type": "diary_entry", "hall": "hall_diary", "agent": drawer.speaker, "date": time::date(drawer.said_at)}));
+        .then(|| json!({"type": "diary_entry", "agent": drawer.speaker, "date": time::date(drawer.said_at)}));
     let layers = [own, place(&drawer.place), diary.unwrap_or_default()];
     without_nulls(
         layers.into_iter().fold(drawer.metadata.clone().into(), |below, layer| merged(below, without_nulls(layer))),
@@ -108,8 +123,19 @@ pub fn without_nulls(mut object: Value) -> Value {
     object
 }
 
-fn full(drawer: &Drawer) -> Value {
-    json!({"drawer_id": drawer.id, "content": drawer.text, "wing": drawer.wing, "room": drawer.room, "metadata": metadata(drawer)})
+pub fn full(call: &Call<'_>, lexicon: &Lexicon, drawer: &Drawer) -> Result<Value, Failure> {
+    Ok(without_nulls(json!({
+        "drawer_id": drawer.id,
+        "content": drawer.text,
+        "wing": drawer.wing,
+        "room": drawer.room,
+        "metadata": metadata(lexicon, drawer),
+        "closet": call.palace.closet(drawer)?,
+    })))
+}
+
+pub fn added(drawer: &Drawer) -> Value {
+    json!({"drawer_id": drawer.id, "wing": drawer.wing, "room": drawer.room, "chunks": drawer.passage_count()})
 }
 
 fn add(call: &Call<'_>) -> Result<Value, Failure> {
@@ -121,24 +147,30 @@ fn add(call: &Call<'_>) -> Result<Value, Failure> {
         added_by: call.option("added_by").unwrap_or("mcp"),
         replaces: &call.texts("replaces"),
     })?;
-    Ok(match is_new {
-        true => {
-            json!({"drawer_id": drawer.id, "wing": drawer.wing, "room": drawer.room, "chunks": drawer.passage_count()})
-        }
-        false => json!({"reason": "already_exists", "drawer_id": drawer.id}),
-    })
+    Ok(if is_new { added(&drawer) } else { json!({"reason": "already_exists", "drawer_id": drawer.id}) })
+}
+
+fn update(call: &Call<'_>) -> Result<Value, Failure> {
+    let old = call.palace.drawer(call.text("drawer_id"))?;
+    let edit = Edit { text: call.given("content"), wing: call.given("wing"), room: call.given("room") };
+    if edit.text.or(edit.wing).or(edit.room).is_none() {
+        return Ok(json!({"drawer_id": old.id, "noop": true}));
+    }
+    let had_closet = call.palace.closet(&old)?.is_some();
+    let new = call.palace.edit(&old.id, &edit)?;
+    Ok(merged(added(&new), json!({"closets_deleted": u8::from(had_closet && call.palace.closet(&new)?.is_none())})))
 }
 
 fn list(call: &Call<'_>) -> Result<Value, Failure> {
     let (limit, offset) = (call.integer("limit", 20, 1..=100), call.integer("offset", 0, 0..=i64::MAX as u64));
-    let page = call.palace.list(&filter(call)?, limit, offset)?;
+    let (page, lexicon) = (call.palace.list(&filter(call)?, limit, offset)?, call.config.lexicon());
     let row = |drawer: &Drawer| {
         json!({
             "drawer_id": drawer.id,
             "wing": drawer.wing,
             "room": drawer.room,
             "content_preview": preview(&drawer.text, PREVIEW),
-            "metadata": metadata(drawer),
+            "metadata": metadata(&lexicon, drawer),
         })
     };
     let drawers: Value = page.items.iter().map(row).collect();
@@ -146,14 +178,26 @@ fn list(call: &Call<'_>) -> Result<Value, Failure> {
 }
 
 fn delete(call: &Call<'_>) -> Result<Value, Failure> {
-    let id = call.text("drawer_id");
-    let drawer = call
-        .palace
-        .delete(&[id])?
-        .pop()
-        .flatten()
-        .ok_or_else(|| Failure::refused(format!("Drawer not found: {id}")))?;
-    Ok(
-        json!({"drawer_id": drawer.id, "deleted_ids": [drawer.id], "chunks_deleted": drawer.passage_count(), "closets_deleted": 0}),
-    )
+    deletions(call, &[call.text("drawer_id")])?.remove(0).map_err(Failure::refused)
+}
+
+/// Deletes in one step. For each id, in order, its payload or why it named no drawer.
+pub fn deletions(call: &Call<'_>, ids: &[&str]) -> Result<Vec<Result<Value, String>>, Failure> {
+    let mut closets = Vec::new();
+    for id in ids {
+        closets.push(match call.palace.drawer(id) {
+            Err(Error::NotFound(_)) => false,
+            found => call.palace.closet(&found?)?.is_some(),
+        });
+    }
+    let outcome = |((id, had_closet), deleted): ((&&str, bool), Option<Drawer>)| {
+        let drawer = deleted.ok_or_else(|| format!("Drawer not found: {id}"))?;
+        Ok(json!({
+            "drawer_id": drawer.id,
+            "deleted_ids": [drawer.id],
+            "chunks_deleted": drawer.passage_count(),
+            "closets_deleted": u8::from(had_closet),
+        }))
+    };
+    Ok(ids.iter().zip(closets).zip(call.palace.delete(ids)?).map(outcome).collect())
 }

@@ -1,8 +1,11 @@
 //! MemPalace 3.11.0's tools, with its names, arguments and payloads.
 
+mod batches;
 mod diary;
 mod drawers;
 mod facts;
+mod graph;
+mod hooks;
 mod mining;
 mod overview;
 mod search;
@@ -10,6 +13,16 @@ mod search;
 use super::tool::Toolset;
 
 pub fn full() -> Toolset {
-    let groups = [overview::TOOLS, search::TOOLS, drawers::TOOLS, diary::TOOLS, mining::TOOLS, facts::TOOLS];
+    let groups = [
+        overview::TOOLS,
+        search::TOOLS,
+        drawers::TOOLS,
+        batches::TOOLS,
+        diary::TOOLS,
+        mining::TOOLS,
+        facts::TOOLS,
+        graph::TOOLS,
+        hooks::TOOLS,
+    ];
     Toolset { server: "mempalace", instructions: None, tools: groups.into_iter().flatten().collect() }
 }
