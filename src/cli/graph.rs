@@ -1,18 +1,20 @@
 //! `hallways`, `tunnels` and `compress`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Args, Subcommand};
-use palace::{Flaw, Job, Palace, Progress, TunnelEnd};
+use palace::{Flaw, Job, Palace, Progress, Proposal, TunnelEnd};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::plan::PlanFile;
 use super::{no_palace, status_if, suggest_names};
-use crate::config::{Config, read_object, update_object};
+use crate::config::Config;
 use crate::render::{self, Safe, counted, graph, line, progress};
 
-/// 3.11.0's estimate, which its reports use.
+/// The usual estimate for English.
 const CHARACTERS_PER_TOKEN: u64 = 4;
 
 fn telling_job() -> Job<'static> {
@@ -63,7 +65,7 @@ impl Hallways {
             suggest_names(&palace, self.wing.as_deref(), None)?;
         }
         let mut out = format!("  {} hallway(s):\n", page.total);
-        page.items.iter().for_each(|hallway| line!(out, "    [{}] {}", Safe(&hallway.wing), Safe(hallway.label())));
+        page.items.iter().for_each(|hallway| line!(out, "    {}  [{}]", Safe(hallway.label()), Safe(&hallway.wing)));
         render::print(&out)?;
         Ok(ExitCode::SUCCESS)
     }
@@ -90,7 +92,7 @@ pub enum Tunnels {
 
 impl Tunnels {
     pub fn run(&self, config: &Config) -> Result<ExitCode> {
-        let (palace, plan) = (config.open()?, config.palace.join("tunnels/proposal.json"));
+        let (palace, plan) = (config.open()?, PlanFile::new(config, "tunnels", "proposal"));
         match *self {
             _ if !palace.exists() => no_palace(config, false, ExitCode::FAILURE),
             Self::Propose { yes: true, .. } => create_planned(&palace, &plan),
@@ -104,41 +106,65 @@ fn route(source: &TunnelEnd, target: &TunnelEnd) -> Safe<String> {
     Safe(format!("{}/{} ↔ {}/{}", source.wing, source.room, target.wing, target.room))
 }
 
-fn propose(config: &Config, palace: &Palace, most: usize, plan: &Path) -> Result<ExitCode> {
-    let (proposals, mut out) = (palace.propose_tunnels(&config.lexicon(), most, &telling_job())?, String::new());
-    let rows = proposals
-        .iter()
-        .map(|new| json!({"source": graph::end(&new.source), "target": graph::end(&new.target), "label": new.label}));
-    update_object(plan, |file| drop(file.insert("tunnels".into(), rows.collect())))?;
-    proposals.iter().for_each(|new| line!(out, "    {}  {}", route(&new.source, &new.target), Safe(&new.label)));
-    line!(out, "  Proposed {} in {}", counted(proposals.len() as u64, "tunnel"), Safe(plan.display()));
-    if !proposals.is_empty() {
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    tunnels: Vec<Planned>,
+}
+
+/// 3.11.0's plans name no rooms, and make a tunnel on the entity itself.
+#[derive(Serialize, Deserialize)]
+struct Planned {
+    entity: String,
+    wing_a: String,
+    room_a: Option<String>,
+    wing_b: String,
+    room_b: Option<String>,
+    #[serde(default)]
+    strength: u32,
+    #[serde(default)]
+    label: String,
+}
+
+fn propose(config: &Config, palace: &Palace, most: usize, plan: &PlanFile) -> Result<ExitCode> {
+    let (mut tunnels, mut out) = (Vec::new(), String::new());
+    for Proposal { source, target, entities, strength } in
+        palace.propose_tunnels(&config.lexicon(), most, &telling_job())?
+    {
+        let label = format!("both name {}", entities.join(", "));
+        line!(out, "    {}  {}", route(&source, &target), Safe(&label));
+        tunnels.push(Planned {
+            entity: entities.into_iter().next().unwrap_or_default(),
+            wing_a: source.wing,
+            room_a: Some(source.room),
+            wing_b: target.wing,
+            room_b: Some(target.room),
+            strength,
+            label,
+        });
+    }
+    line!(out, "  Proposed {} in {}", counted(tunnels.len() as u64, "tunnel"), Safe(plan.0.display()));
+    if !tunnels.is_empty() {
         line!(out, "  Remove any you do not want, then run: mempalace tunnels propose --yes");
     }
+    plan.save(&Plan { tunnels })?;
     render::print(&out)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn create_planned(palace: &Palace, plan: &Path) -> Result<ExitCode> {
-    ensure!(plan.is_file(), "there is no saved plan. Run `mempalace tunnels propose` first");
-    let file = Value::from(read_object(plan)?);
-    let end = |end: &Value| Some(TunnelEnd::new(end["wing"].as_str()?, end["room"].as_str()?));
-    let read = |row: &Value| {
-        Some((end(&row["source"])?, end(&row["target"])?, row["label"].as_str().unwrap_or("").to_owned()))
-    };
-    let rows: Option<Vec<_>> = file["tunnels"].as_array().and_then(|rows| rows.iter().map(read).collect());
-    let rows = rows.with_context(|| {
-        format!("{} must list tunnels, each with a source and a target that have a wing and a room", plan.display())
-    })?;
-    let (planned, mut created) = (rows.len() as u64, 0);
-    for (source, target, label) in rows {
-        match palace.create_tunnel(source, target, &label) {
+fn create_planned(palace: &Palace, plan: &PlanFile) -> Result<ExitCode> {
+    let (Plan { tunnels }, mut created) = (plan.load("tunnels propose")?, 0);
+    for Planned { entity, wing_a, room_a, wing_b, room_b, label, .. } in &tunnels {
+        let outcome = match room_a.as_ref().zip(room_b.as_ref()) {
+            Some((a, b)) => palace.create_tunnel(TunnelEnd::new(wing_a, a), TunnelEnd::new(wing_b, b), label),
+            None => palace.create_entity_tunnel(entity, [wing_a, wing_b]),
+        };
+        match outcome {
             Err(palace::Error::NotFound(cause) | palace::Error::Invalid(cause)) => render::complain(cause),
             other => created += other.map(|_| 1)?,
         }
     }
     render::print(&format!("  Created {}.\n", counted(created, "tunnel")))?;
-    Ok(status_if(created == planned))
+    Ok(status_if(created == tunnels.len() as u64))
 }
 
 fn prune(palace: &Palace, apply: bool) -> Result<ExitCode> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::json::merged;
 use crate::time;
 
-pub fn end(end: &TunnelEnd) -> Value {
+fn end(end: &TunnelEnd) -> Value {
     merged(json!({"wing": end.wing, "room": end.room}), end.drawer.as_ref().map(|id| json!({"drawer_id": id})).into())
 }
 

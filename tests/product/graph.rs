@@ -108,7 +108,7 @@ fn hallways_follow_mining_and_the_users_names_and_a_deleted_one_waits_for_a_rebu
     let mut server = world.server();
     assert_eq!(Vec::from_iter(hallways(&mut server).into_values()), [3]);
     mine(2, "Nobody came.".into());
-    assert!(world.ok(&["hallways"]).contains("[farm] Marisol ↔ Thaddeus (together in 2 drawers: general)"));
+    assert!(world.ok(&["hallways"]).contains("Marisol ↔ Thaddeus (together in 2 drawers: general)  [farm]"));
 
     let id = server.call("list_hallways", json!({}))["hallways"][0]["id"].clone();
     assert_eq!(server.call("delete_hallway", json!({"hallway_id": id}))["deleted"], true);
@@ -147,6 +147,22 @@ fn wings_that_share_topics_or_entities_are_linked_for_as_long_as_they_do() {
     let followed = server.call("follow_tunnels", json!({"wing": "api", "room": "schema"}));
     assert_eq!(strings(&followed, "connected_room"), ["pages"]);
     assert!(world.ok(&["tunnels", "propose"]).contains("Proposed 0 tunnels"));
+}
+
+#[test]
+fn a_plan_that_names_no_rooms_makes_entity_tunnels_and_reports_what_it_cannot() {
+    let world = World::without_model();
+    let mut server = world.server();
+    for wing in ["api", "web"] {
+        file(&mut server, wing, "r", "Some text.");
+    }
+    let rows = [("Marisa", "web"), ("README.md", "web"), ("Teo", "gone")]
+        .map(|(entity, wing)| json!({"entity": entity, "wing_a": "api", "wing_b": wing}));
+    world.write(world.palace.join("tunnels/proposal.json"), json!({"tunnels": rows}).to_string());
+    let output = world.run(&["tunnels", "propose", "--yes"]);
+    assert!(output.code == 1 && output.err.contains("gone") && output.out.contains("Created 2"), "{output:?}");
+    assert!(world.ok(&["tunnels", "prune", "--yes"]).contains("an everyday word"));
+    assert_eq!(strings(&server.call("list_tunnels", json!({})), "label"), ["shared entity: Marisa"]);
 }
 
 #[test]

@@ -33,7 +33,8 @@ impl Hallway {
 
     pub fn label(&self) -> String {
         let [a, b] = &self.entities;
-        format!("{a} ↔ {b} (together in {} drawers: {})", self.drawers, self.rooms.join(", "))
+        let (drawers, rooms) = (self.drawers, self.rooms.join(", "));
+        format!("{a} ↔ {b} (together in {drawers} drawer{}: {rooms})", if drawers == 1 { "" } else { "s" })
     }
 }
 

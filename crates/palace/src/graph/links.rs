@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use super::common::is_common;
 use super::hallways::WingGraph;
 use super::{Lexicon, Tunnel, TunnelEnd, TunnelKind, TunnelState, same_wing};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::job::Job;
+use crate::names;
 use crate::palace::Palace;
 
 /// An entity links two wings by itself if it has a hallway of this many drawers in each.
@@ -17,7 +18,7 @@ const STRONG_HALLWAY: u32 = 3;
 const MOST_ENTITY_TUNNELS_PER_WING: usize = 25;
 /// An entity in more than this many wings, and more than a quarter of them, says nothing about any two.
 const FEW_WINGS: usize = 3;
-const MOST_NAMES_IN_LABEL: usize = 5;
+const MOST_PROPOSED_NAMES: usize = 5;
 /// Files that nearly every project has.
 const GENERIC_FILES: [&str; 16] = [
     "__init__",
@@ -43,7 +44,9 @@ const GENERIC_FILES: [&str; 16] = [
 pub struct Proposal {
     pub source: TunnelEnd,
     pub target: TunnelEnd,
-    pub label: String,
+    /// The first few that both rooms name, strongest first.
+    pub entities: Vec<String>,
+    pub strength: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,23 +70,19 @@ struct Shared<'g> {
 impl Palace {
     /// Topic and entity tunnels, without those that were deleted or are stored.
     pub(super) fn derived_tunnels(&self, lexicon: &Lexicon, job: &Job<'_>) -> Result<Vec<Tunnel>> {
-        let (status, now) = (self.status()?, Timestamp::now());
+        let status = self.status()?;
         let wings: Vec<_> = status.wings().map(|(wing, _)| wing).collect();
         if wings.len() < 2 {
             return Ok(Vec::new());
         }
-        let tunnel = |kind: TunnelKind, name: &str, wings: [&str; 2]| {
-            let [source, target] = wings.map(|wing| TunnelEnd::new(wing, &format!("{}:{name}", kind.name())));
-            Tunnel::new(source, target, format!("shared {}: {name}", kind.name()), kind, now)
-        };
         let topics = shared_topics(lexicon, &wings).into_iter();
-        let mut tunnels: Vec<_> = topics.map(|(topic, wings)| tunnel(TunnelKind::Topic, topic, wings)).collect();
+        let mut tunnels: Vec<_> = topics.map(|(topic, wings)| tunnel_on(TunnelKind::Topic, topic, wings)).collect();
         let (graphs, mut counts) = (self.wing_graphs(lexicon, |_| true, job)?, HashMap::<&str, usize>::new());
         for shared in shared_entities(&graphs).iter().take_while(|shared| shared.strength >= STRONG_HALLWAY) {
             let wings = shared.sides.map(|(graph, _)| graph.wing.as_str());
             if wings.iter().all(|wing| counts.get(wing).is_none_or(|count| *count < MOST_ENTITY_TUNNELS_PER_WING)) {
                 wings.iter().for_each(|wing| *counts.entry(wing).or_default() += 1);
-                tunnels.push(tunnel(TunnelKind::Entity, shared.name, wings));
+                tunnels.push(tunnel_on(TunnelKind::Entity, shared.name, wings));
             }
         }
         let mut rows: HashMap<_, _> =
@@ -95,6 +94,15 @@ impl Palace {
         Ok(tunnels.into_iter().filter_map(current).collect())
     }
 
+    /// Stores a tunnel on an entity, to stay whatever the drawers say. Both wings must have a drawer.
+    pub fn create_entity_tunnel(&self, entity: &str, wings: [&str; 2]) -> Result<Tunnel> {
+        let rooms = self.store.snapshot()?.rooms()?;
+        if let Some(wing) = wings.iter().find(|wing| !rooms.iter().any(|room| same_wing(&room.wing, wing))) {
+            return Err(Error::NotFound(format!("The wing {wing} has no drawers. File one there first")));
+        }
+        self.store.put_tunnel(&tunnel_on(TunnelKind::Entity, names::entity("entity", entity)?, wings))
+    }
+
     /// Joins the rooms in which two wings most name the same entities, strongest first. Leaves out what exists or did.
     pub fn propose_tunnels(&self, lexicon: &Lexicon, most: usize, job: &Job<'_>) -> Result<Vec<Proposal>> {
         let graphs = self.wing_graphs(lexicon, |_| true, job)?;
@@ -103,15 +111,15 @@ impl Palace {
             let rooms = shared.sides.map(|(graph, entity)| (graph.wing.as_str(), graph.home_of(entity)));
             let (strength, names) = by_rooms.entry(rooms).or_default();
             *strength += shared.strength;
-            names.extend((names.len() < MOST_NAMES_IN_LABEL).then_some(shared.name));
+            names.extend((names.len() < MOST_PROPOSED_NAMES).then_some(shared.name));
         }
         let mut ranked = Vec::from_iter(by_rooms);
         ranked.sort_by_key(|(_, (strength, _))| Reverse(*strength));
         let known: HashSet<_> =
             self.store.snapshot()?.tunnels()?.iter().map(|(tunnel, _)| likeness(tunnel.ends())).collect();
-        let proposals = ranked.into_iter().map(|(rooms, (_, names))| {
+        let proposals = ranked.into_iter().map(|(rooms, (strength, names))| {
             let [source, target] = rooms.map(|(wing, room)| TunnelEnd::new(wing, room));
-            Proposal { source, target, label: format!("both name {}", names.join(", ")) }
+            Proposal { source, target, entities: names.into_iter().map(str::to_owned).collect(), strength }
         });
         Ok(proposals.filter(|new| !known.contains(&likeness([&new.source, &new.target]))).take(most).collect())
     }
@@ -137,6 +145,11 @@ impl Palace {
         };
         Ok(self.stored_tunnels()?.into_iter().filter_map(judge).collect())
     }
+}
+
+fn tunnel_on(kind: TunnelKind, subject: &str, wings: [&str; 2]) -> Tunnel {
+    let [source, target] = wings.map(|wing| TunnelEnd::new(wing, &format!("{}:{subject}", kind.name())));
+    Tunnel::new(source, target, format!("shared {}: {subject}", kind.name()), kind, Timestamp::now())
 }
 
 /// The same for tunnels that differ only in direction, or in how a wing or subject is spelt.
