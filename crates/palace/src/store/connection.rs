@@ -72,6 +72,8 @@ pub(super) fn may_write(folder: &Path) -> bool {
 pub(super) fn open_file(path: &Path, flags: OpenFlags) -> Result<rusqlite::Connection> {
     let mut db = rusqlite::Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     db.set_prepared_statement_cache_capacity(96);
+    // Otherwise SQLite compiles a statement with `LIMIT ?` again at every use, which costs more than a short read.
+    db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // SQLite's own handler backs off for so long that a busy writer starves the rest.
     let mut began = Instant::now();
     db.busy_handler(Some(move |tries| {
