@@ -8,6 +8,7 @@ mod cli;
 mod config;
 mod lexicon;
 mod mcp;
+mod mesh;
 mod process;
 mod render;
 mod time;

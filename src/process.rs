@@ -67,9 +67,13 @@ pub fn interruption() -> &'static AtomicBool {
     &FLAG
 }
 
+pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
 pub fn report(error: &anyhow::Error) -> ExitCode {
     // Whoever was reading has all that they wanted.
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if is_broken_pipe(error) {
         return ExitCode::SUCCESS;
     }
     complain(format_args!("{error:#}"));

@@ -15,6 +15,11 @@ pub fn zoned(time: Timestamp) -> String {
     time.display_with_offset(TimeZone::system().to_offset(time)).to_string()
 }
 
+/// To the second, as the event log writes it.
+pub fn utc_now() -> String {
+    Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
 pub fn date(time: Timestamp) -> String {
     TimeZone::system().to_datetime(time).date().to_string()
 }

@@ -1,6 +1,7 @@
 //! The command line. Each command is a struct of its flags with a `run` method.
 
 mod agents;
+mod coordination;
 mod daemon;
 mod doctor;
 mod drawers;
@@ -74,6 +75,14 @@ enum Command {
     /// Record and look up facts that hold for a span of time
     #[command(subcommand)]
     Kg(kg::Kg),
+    /// Hand out, claim and finish tasks
+    Task(coordination::Group<coordination::TaskCommand>),
+    /// Send, read and await agents' events
+    Logstream(coordination::Group<coordination::LogstreamCommand>),
+    /// Store and fetch the patches, logs and files that events cite
+    Artifact(coordination::Group<coordination::ArtifactCommand>),
+    /// Print rules that tell an agent how to work with others
+    Rules(coordination::Rules),
     /// Check the palace, and say what to do about anything wrong
     Doctor(doctor::Doctor),
     /// Rebuild what is derived, and salvage a damaged database
@@ -144,6 +153,10 @@ pub fn run() -> Result<ExitCode> {
         Command::Status(command) => command.run(&config),
         Command::WakeUp(command) => command.run(&config),
         Command::Kg(command) => command.run(&config),
+        Command::Task(command) => command.run(&config),
+        Command::Logstream(command) => command.run(&config),
+        Command::Artifact(command) => command.run(&config),
+        Command::Rules(command) => command.run(),
         Command::Doctor(command) => command.run(&config),
         Command::Repair(command) => command.run(&config),
         Command::Sync(command) => command.run(&config),

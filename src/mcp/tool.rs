@@ -82,7 +82,7 @@ impl Failure {
 
 impl From<palace::Error> for Failure {
     fn from(error: palace::Error) -> Self {
-        Self::refused(error.to_string())
+        Self::Refused { message: error.to_string(), details: crate::render::events::details(&error) }
     }
 }
 

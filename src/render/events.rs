@@ -1,9 +1,14 @@
 //! Events, artifacts and tasks in the shapes that tools, commands and other replicas all use.
 
-use palace::{Artifact, Event, Task};
+use anyhow::Context;
+use palace::{Artifact, Event, Message, Task};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::json::merged;
+
+/// No single wait is longer, so that a client can tell a quiet log from a dead server.
+pub const LONGEST_WAIT_MS: u64 = 300_000;
 
 pub fn event(event: &Event) -> Value {
     let message = &event.message;
@@ -98,4 +103,71 @@ pub fn handoff(request: &Event, agent: Option<&str>) -> String {
         request.thread(),
         request.id
     )
+}
+
+/// `asc` or `desc`, in any case.
+pub fn is_newest_first(order: &str) -> palace::Result<bool> {
+    match order.trim().to_lowercase().as_str() {
+        "asc" => Ok(false),
+        "desc" => Ok(true),
+        _ => Err(palace::Error::Invalid(format!("order must be asc or desc, not {order:?}"))),
+    }
+}
+
+/// The keys of an error's payload beside its message: who holds a task that could not be had.
+pub fn details(error: &palace::Error) -> Value {
+    match error {
+        palace::Error::Held { holder, status, .. } => json!({"held_by": holder, "status": status}),
+        _ => Value::Null,
+    }
+}
+
+/// An absent key reads as null.
+fn field<T: DeserializeOwned>(object: &Value, key: &str) -> anyhow::Result<T> {
+    T::deserialize(&object[key]).with_context(|| format!("its {key} is missing or malformed"))
+}
+
+fn field_or_empty<T: DeserializeOwned + Default>(object: &Value, key: &str) -> anyhow::Result<T> {
+    field(object, key).map(Option::unwrap_or_default)
+}
+
+/// The reverse of [`event`].
+pub fn read_event(event: &Value) -> anyhow::Result<Event> {
+    Ok(Event {
+        id: field(event, "id")?,
+        seq: field_or_empty(event, "seq")?,
+        origin_replica: field_or_empty(event, "origin_replica")?,
+        origin_seq: field_or_empty(event, "origin_seq")?,
+        hlc: field_or_empty(event, "hlc")?,
+        created_at: field_or_empty(event, "created_at")?,
+        message: Message {
+            kind: field(event, "type")?,
+            stream: field(event, "stream")?,
+            room: field(event, "room")?,
+            topic: field(event, "topic")?,
+            from_agent: field(event, "from_agent")?,
+            to_agent: field(event, "to_agent")?,
+            correlation_id: field(event, "correlation_id")?,
+            branch: field(event, "branch")?,
+            base_commit: field(event, "base_commit")?,
+            status: field(event, "status")?,
+            artifact_ids: field_or_empty(event, "artifact_ids")?,
+            body: field_or_empty(event, "body")?,
+            metadata: field_or_empty(event, "metadata")?,
+        },
+    })
+}
+
+/// The reverse of [`artifact`].
+pub fn read_artifact(artifact: &Value) -> anyhow::Result<Artifact> {
+    Ok(Artifact {
+        id: field(artifact, "id")?,
+        kind: field(artifact, "kind")?,
+        sha256: field(artifact, "sha256")?,
+        created_by: field(artifact, "created_by")?,
+        created_at: field(artifact, "created_at")?,
+        origin_replica: field(artifact, "origin_replica")?,
+        metadata: field_or_empty(artifact, "metadata")?,
+        content: field(artifact, "content")?,
+    })
 }

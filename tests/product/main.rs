@@ -2,10 +2,12 @@
 
 mod chat;
 mod commands;
+mod coordination;
 mod core;
 mod drawers;
 mod facts;
 mod graph;
 mod mining;
 mod organise;
+mod replication;
 mod world;

@@ -38,7 +38,7 @@ pub use coordination::{
 pub use disk::{create_private_folder, replace_file, resolve};
 pub use doctor::{Finding, RepairReport, Severity};
 pub use drawer::{Drawer, Filter, Kind, Page, Period, Place, RoomCount, Source};
-pub use embed::{Endpoint, ModelChoice, ModelSettings};
+pub use embed::{Endpoint, ModelChoice, ModelSettings, is_on_this_machine, without_login};
 pub use error::{Error, Result};
 pub use graph::{
     Codes, Compression, Flaw, Followed, GraphStats, Hallway, Labels, Lexicon, LexiconSettings, Proposal, Reached,

@@ -171,6 +171,8 @@ impl HttpFlags {
         let guard = Guard::new(address, &extra_hosts, token.as_deref());
         let server = Server::new(shared.clone(), offer.tools.toolset()).taking_turns();
         let hub = Arc::new(Hub::new(shared.clone(), server, guard, scheme, address));
+        let puller = shared.clone();
+        std::thread::spawn(move || crate::mesh::keep_pulling(&puller.palace, &puller.config, &puller.stopping));
         let serving = async {
             // By now a signal ends the server cleanly. A supervisor may not be reading.
             let _ = render::print(&banner);

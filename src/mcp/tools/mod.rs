@@ -1,6 +1,7 @@
 //! MemPalace 3.11.0's tools, with its names, arguments and payloads.
 
 mod batches;
+mod coordination;
 mod diary;
 mod drawers;
 mod facts;
@@ -23,6 +24,7 @@ pub fn full() -> Toolset {
         facts::TOOLS,
         graph::TOOLS,
         hooks::TOOLS,
+        coordination::TOOLS,
     ];
     Toolset { server: "mempalace", instructions: None, tools: groups.into_iter().flatten().collect() }
 }

@@ -135,7 +135,7 @@ pub(crate) fn post(agent: &ureq::Agent, url: &str, limit: Duration) -> ureq::Req
 }
 
 /// A proxy would carry text for such an address off the machine.
-pub(crate) fn is_on_this_machine(url: &str) -> bool {
+pub fn is_on_this_machine(url: &str) -> bool {
     let uri = url.parse::<ureq::http::Uri>();
     uri.ok().as_ref().and_then(|uri| uri.host()).is_some_and(|host| {
         let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
@@ -155,7 +155,7 @@ fn embeddings_url(given: &str) -> String {
 }
 
 /// A URL fit for a message: no `user:password@`, and no query, where keys are sometimes put.
-pub(crate) fn without_login(url: &str) -> String {
+pub fn without_login(url: &str) -> String {
     let url = url.split('?').next().unwrap_or(url);
     match (url.split_once("://"), url.rsplit_once('@')) {
         (Some((scheme, _)), Some((_, host))) => format!("{scheme}://{host}"),

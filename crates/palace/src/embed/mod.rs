@@ -11,8 +11,8 @@ use encoder::{Model, ModelSpec, Origin, TokenOutput};
 
 pub(crate) use backlog::{Drain, EMBED_LOCK};
 pub(crate) use code::{Code, Embedded, TextKey, dot, normalise};
-pub use endpoint::Endpoint;
-pub(crate) use endpoint::{is_on_this_machine, post, without_login};
+pub(crate) use endpoint::post;
+pub use endpoint::{Endpoint, is_on_this_machine, without_login};
 
 use crate::error::{Error, Result};
 use crate::job::{Job, Progress};

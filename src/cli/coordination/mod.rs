@@ -1,0 +1,168 @@
+//! The commands by which agents hand work to each other. Scripts read their JSON and their exit codes, which are
+//! MemPalace 3.11.0's.
+
+mod artifact;
+mod launch;
+mod logstream;
+mod rules;
+mod task;
+mod watch;
+
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, Subcommand};
+use palace::{Event, Job, Palace};
+use serde_json::{Map, Value, json};
+
+pub use self::artifact::ArtifactCommand;
+pub use self::logstream::LogstreamCommand;
+pub use self::rules::Rules;
+pub use self::task::TaskCommand;
+use crate::config::Config;
+use crate::process;
+use crate::render::json::merged;
+use crate::render::{self, Safe, events, line};
+
+const TIMED_OUT: u8 = 2;
+const LONGEST_SUMMARY: usize = 80;
+
+/// The commands of one group.
+pub trait Commands: Subcommand {
+    const NAME: &str;
+
+    fn run(self, run: &Run<'_>) -> Result<ExitCode>;
+}
+
+#[derive(Debug, Args)]
+pub struct Group<C: Commands> {
+    #[command(subcommand)]
+    command: Option<C>,
+    /// Print the result, or the error, as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+/// What each of these commands works with.
+pub struct Run<'a> {
+    config: &'a Config,
+    palace: Palace,
+    json: bool,
+}
+
+impl<C: Commands> Group<C> {
+    pub fn run(self, config: &Config) -> Result<ExitCode> {
+        let Some(command) = self.command else {
+            let mut program = <super::Cli as clap::CommandFactory>::command();
+            program.build();
+            program.find_subcommand_mut(C::NAME).context("a group is a command")?.print_help()?;
+            return Ok(ExitCode::SUCCESS);
+        };
+        let error = match config.open().and_then(|palace| command.run(&Run { config, palace, json: self.json })) {
+            Ok(status) => return Ok(status),
+            Err(error) => error,
+        };
+        let details = match error.downcast_ref() {
+            Some(palace::Error::Interrupted) => return Ok(process::INTERRUPTED.into()),
+            _ if process::is_broken_pipe(&error) => return Err(error),
+            cause => cause.map_or(Value::Null, events::details),
+        };
+        if self.json {
+            print_line(&merged(json!({"error": format!("{error:#}")}), details))?;
+            Ok(ExitCode::FAILURE)
+        } else {
+            Ok(fail(&error))
+        }
+    }
+}
+
+impl Run<'_> {
+    /// Prints one of the two forms of a result. `text` is made safe here.
+    fn print(&self, json: &Value, text: impl FnOnce() -> String) -> Result<ExitCode> {
+        if self.json { render::print_json(json) } else { render::print(&Safe(text()).to_string()) }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn fail(error: &anyhow::Error) -> ExitCode {
+    let _ = writeln!(std::io::stderr(), "Error: {}", Safe(format_args!("{error:#}")));
+    ExitCode::FAILURE
+}
+
+fn print_line(value: &Value) -> std::io::Result<()> {
+    writeln!(std::io::stdout().lock(), "{value}")
+}
+
+fn interruptible() -> Job<'static> {
+    Job { cancelled: process::interruption(), ..Job::unattended() }
+}
+
+/// Below 1 is left for the library to refuse.
+fn count(given: i64) -> u64 {
+    given.max(0) as u64
+}
+
+fn milliseconds(flag: &str, given: i64) -> Result<u64> {
+    u64::try_from(given).ok().with_context(|| format!("{flag} must not be negative"))
+}
+
+/// A text given on the command line or in a file.
+fn text_from(inline: Option<String>, file: Option<&Path>) -> Result<Option<String>> {
+    match (inline, file) {
+        (Some(_), Some(_)) => bail!("give the text or a file that holds it, not both"),
+        (None, Some(file)) => read_exactly(file).map(Some),
+        (inline, None) => Ok(inline),
+    }
+}
+
+/// Every byte of a file, or of standard input for `-`.
+fn read_exactly(path: &Path) -> Result<String> {
+    let (largest, mut bytes) = (palace::Artifact::LARGEST, Vec::new());
+    let is_input = path == Path::new("-");
+    let name = if is_input { "standard input".into() } else { path.to_string_lossy() };
+    let mut read = |source: &mut dyn Read| source.take(largest as u64 + 1).read_to_end(&mut bytes);
+    let outcome = match is_input {
+        true => read(&mut std::io::stdin()),
+        false => std::fs::File::open(path).and_then(|mut file| read(&mut file)),
+    };
+    ensure!(
+        outcome.with_context(|| format!("cannot read {name}"))? <= largest,
+        "{name} is larger than {} MiB",
+        largest >> 20
+    );
+    String::from_utf8(bytes).ok().with_context(|| format!("{name} is not UTF-8 text"))
+}
+
+fn metadata(given: Option<&str>) -> Result<Map<String, Value>> {
+    given.map_or(Ok(Map::new()), serde_json::from_str).context("--metadata must be a JSON object")
+}
+
+fn summary(text: &str) -> String {
+    let text = text.replace(['\r', '\n'], " ");
+    if text.chars().nth(LONGEST_SUMMARY).is_some() { render::preview(&text, LONGEST_SUMMARY - 3) } else { text }
+}
+
+/// A heading, and a line for each event.
+fn listing(heading: &str, events: &[Event]) -> String {
+    let mut out = format!("{heading}\n");
+    for Event { id, created_at, message, .. } in events {
+        let (from, to) = (&message.from_agent, message.to_agent.as_deref().unwrap_or("*"));
+        let parts = [
+            message.status.as_ref().map(|status| format!(" [{status}]")),
+            message.topic.as_ref().map(|topic| format!(" topic={topic}")),
+            message.correlation_id.as_ref().map(|id| format!(" corr={id}")),
+            (!message.artifact_ids.is_empty()).then(|| format!(" artifacts={}", message.artifact_ids.len())),
+            (!message.body.is_empty()).then(|| format!(" :: {}", summary(&message.body))),
+        ];
+        let parts: String = parts.into_iter().flatten().collect();
+        line!(out, "  {id}  {created_at}  {}  {}/{}  {from}->{to}{parts}", message.kind, message.stream, message.room);
+    }
+    out
+}
+
+/// The events under their count, or `otherwise` if there are none.
+fn found(events: &[Event], otherwise: &str) -> String {
+    if events.is_empty() { format!("{otherwise}\n") } else { listing(&format!("{} event(s):", events.len()), events) }
+}
