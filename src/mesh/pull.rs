@@ -64,6 +64,7 @@ pub fn pull(palace: &Palace, config: &Config, peer: &Peer, cancelled: &AtomicBoo
         "per_origin": pull.per_origin,
         "remote_version_vector": advertisement["version_vector"],
         "remote_profile": advertisement["profile"],
+        "remote_profiles": advertisement["profiles"],
     });
     if let Err(error) = outcome {
         report["error"] = error.into();

@@ -31,6 +31,7 @@ pub fn heading(drawer: &Drawer) -> String {
     if matches!(drawer.kind, Kind::Note | Kind::Diary | Kind::Task) {
         parts.push(format!("{} in {}", drawer.kind.name(), drawer.room));
     }
+    parts.extend(drawer.task_status().map(|status| format!("[{}]", status.name())));
     parts.extend(citation(drawer).into_iter().chain(drawer.heading.clone()));
     if let Some(source) = &drawer.source {
         parts.extend(

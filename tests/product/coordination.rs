@@ -283,6 +283,21 @@ fn a_task_follows_its_events_and_is_found_by_search() {
 }
 
 #[test]
+fn a_task_is_in_its_projects_wing_and_found_by_meaning_until_done() {
+    let world = World::new();
+    let [task, _] = [("庭", "Repair the leaking tap"), ("店", "Round the basket totals")].map(|(project, goal)| {
+        let line = "task create --from-agent lead --to-agent a --branch main --base-commit abcdef1 --done ok --project";
+        world.json(&[&words(line)[..], &[project, "--goal", goal]].concat())["task"].take()
+    });
+    assert_eq!(task["stream"], "project/project");
+    assert_eq!(strings(&world.json(&words("task list --project 庭"))["tasks"], "event_id"), [id(&task)]);
+    assert!(world.search("plumbing")[0].contains("leaking tap"));
+    assert!(world.ok(&words("wake-up --wing 庭")).contains("leaking tap"));
+    world.ok(&["task", "finish", id(&task), "--agent", "a"]);
+    assert!(!world.ok(&words("wake-up --wing 庭")).contains("leaking tap"));
+}
+
+#[test]
 fn a_salvaged_palace_goes_on_counting() {
     let world = World::without_model();
     let task = create_task(&world, "*", "abcdef1");

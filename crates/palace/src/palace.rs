@@ -172,6 +172,7 @@ impl Palace {
             let is_stale = drawer.replaced_by.is_some() || drawer.source.as_ref().is_some_and(|source| source.missing);
             !is_stale && !drawer.kind.is_tool() && !(drawer.kind.is_speech() && drawer.text.len() < SHORTEST_TURN)
         });
+        drawers.retain(|drawer| !drawer.task_status().is_some_and(crate::EventStatus::is_final));
         drawers.sort_by_key(|drawer| (drawer.kind.is_threaded(), drawer.kind == crate::Kind::Section));
         drawers.truncate(most);
         drawers.sort_by_key(|drawer| std::cmp::Reverse(drawer.said_at));

@@ -3,11 +3,11 @@
 use serde_json::Map;
 
 use super::events::{Ack, Event, EventStatus, Message, TASK_REQUEST, route};
-use crate::drawer::{Kind, Page};
+use crate::drawer::{Drawer, Kind, Page};
 use crate::error::{Error, Result};
 use crate::ids;
 use crate::palace::Palace;
-use crate::store::{Insist, NewNote};
+use crate::store::{Insist, NewNote, ProjectNames};
 
 const LONGEST_SLUG: usize = 40;
 const GOAL: &str = "Goal:\n";
@@ -58,6 +58,13 @@ impl Task {
     }
 }
 
+impl Drawer {
+    /// If this is a task's drawer, how the task stands now.
+    pub fn task_status(&self) -> Option<EventStatus> {
+        self.metadata.get("status").filter(|_| self.kind == Kind::Task)?.as_str()?.parse().ok()
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct TaskQuery<'a> {
     /// A project's name, or its wing's.
@@ -77,9 +84,13 @@ impl Palace {
             _ => Ok(text.to_owned()),
         };
         let done = new.done.map(|done| filled("done", done)).transpose()?.map(|done| DONE.to_owned() + &done);
+        let (stream, wing) = (stream_of(new.project), sources::wing_name(&route("project", new.project)?));
+        // A stream's name keeps only a-z and digits, so it cannot tell every project from another.
+        let own_wing = (stream.strip_prefix("project/") != Some(&wing)).then(|| ("wing".into(), wing.into()));
         let message = Message {
             kind: TASK_REQUEST.into(),
-            stream: stream_of(&filled("project", new.project)?),
+            stream,
+            metadata: own_wing.into_iter().collect(),
             room: "delegation".into(),
             from_agent: new.from_agent.to_owned(),
             to_agent: Some(route("to_agent", new.to_agent)?),
@@ -114,8 +125,11 @@ impl Palace {
             statuses => statuses.contains(status),
         };
         let statuses: Vec<_> = EventStatus::ALL.into_iter().filter(wanted).collect();
-        let streams = query.project.map(|name| [stream_of(name), format!("project/{}", name.trim())]);
-        self.store.snapshot()?.tasks(streams.as_ref(), query.agent.map(str::trim), &statuses, query.limit)
+        let project = query.project.map(str::trim).map(|name| ProjectNames {
+            streams: [stream_of(name), format!("project/{name}")],
+            wing: sources::wing_name(name),
+        });
+        self.store.snapshot()?.tasks(project.as_ref(), query.agent.map(str::trim), &statuses, query.limit)
     }
 
     /// Claims, finishes or releases a task by acknowledging its request. Unlike a plain ack, one that would change
@@ -137,7 +151,7 @@ impl Palace {
         Ok(Some(NewNote {
             id: ids::task(event_id),
             kind: Kind::Task,
-            wing: message.stream.rsplit('/').find(|part| !part.trim().is_empty()).map_or("project", str::trim),
+            wing: wing_of(message),
             room: "tasks",
             text,
             source: message.correlation_id.as_deref(),
@@ -154,6 +168,11 @@ impl Palace {
 /// The delivery part is the same in every request, so it tells a search nothing.
 fn without_delivery(body: &str) -> &str {
     body.rsplit_once(DELIVERY).filter(|_| body.starts_with(GOAL)).map_or(body, |(text, _)| text)
+}
+
+fn wing_of(request: &Message) -> &str {
+    let named = request.metadata.get("wing").and_then(|wing| wing.as_str()).filter(|wing| route("wing", wing).is_ok());
+    named.or_else(|| request.stream.rsplit('/').find(|part| !part.trim().is_empty())).map_or("project", str::trim)
 }
 
 fn stream_of(project: &str) -> String {

@@ -39,6 +39,7 @@ pub(crate) use notes::{DrawerEdit, NewNote};
 pub(crate) use projects::{KnownDocument, Project};
 pub(crate) use relabel::{Member, Move, Routes};
 pub use salvage::Salvaged;
+pub(crate) use tasks::ProjectNames;
 pub(crate) use vectors::{EmbeddedDrawer, ModelRecord, Models, Waiting};
 
 use crate::drawer::DrawerNo;

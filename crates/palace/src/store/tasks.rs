@@ -12,6 +12,12 @@ use crate::drawer::Page;
 use crate::error::{Error, Result};
 use crate::ids;
 
+/// A project's requests are in either stream, and name no other wing.
+pub(crate) struct ProjectNames {
+    pub streams: [String; 2],
+    pub wing: String,
+}
+
 fn select_tasks(rest: &str) -> String {
     format!(
         "SELECT {EVENT_COLUMNS}, t.status, t.owner, t.updated_at FROM tasks t JOIN events e ON e.seq = t.request {rest}"
@@ -92,25 +98,27 @@ impl Snapshot<'_> {
         self.all(&select_tasks(condition), [id], read_task)
     }
 
-    /// Newest first, from either of two streams.
+    /// Newest first.
     pub fn tasks(
         &self,
-        streams: Option<&[String; 2]>,
+        project: Option<&ProjectNames>,
         agent: Option<&str>,
         statuses: &[EventStatus],
         limit: u64,
     ) -> Result<Page<Task>> {
-        let condition = "WHERE t.status IN (SELECT value FROM json_each(?1)) AND (?2 IS NULL OR e.stream IN (?2, ?3))
-                         AND (?4 IS NULL OR ?4 IN (e.from_agent, t.owner)
-                              OR ((t.owner IS NULL OR t.status = 'failed') AND coalesce(e.to_agent, '*') IN (?4, '*')))";
+        let condition = "WHERE t.status IN (SELECT value FROM json_each(?1))
+             AND (?2 IS NULL OR (e.stream IN (?2, ?3) AND coalesce(e.metadata ->> 'wing', ?4) = ?4))
+             AND (?5 IS NULL OR ?5 IN (e.from_agent, t.owner)
+                  OR ((t.owner IS NULL OR t.status = 'failed') AND coalesce(e.to_agent, '*') IN (?5, '*')))";
         let statuses = json!(statuses.iter().map(|status| status.name()).collect::<Vec<_>>()).to_string();
-        let [stream, other] = [0, 1].map(|at| streams.map(|streams| &streams[at]));
+        let [stream, other] = [0, 1].map(|at| project.map(|project| &project.streams[at]));
+        let wing = project.map(|project| &project.wing);
         let counting = format!("SELECT count(*) FROM tasks t JOIN events e ON e.seq = t.request {condition}");
-        let listing = select_tasks(&format!("{condition} ORDER BY t.request DESC LIMIT ?5"));
+        let listing = select_tasks(&format!("{condition} ORDER BY t.request DESC LIMIT ?6"));
         let limit = i64::try_from(limit).unwrap_or(i64::MAX);
         Ok(Page {
-            total: self.count(&counting, params![statuses, stream, other, agent])?,
-            items: self.all(&listing, params![statuses, stream, other, agent, limit], read_task)?,
+            total: self.count(&counting, params![statuses, stream, other, wing, agent])?,
+            items: self.all(&listing, params![statuses, stream, other, wing, agent, limit], read_task)?,
         })
     }
 }
