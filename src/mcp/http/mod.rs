@@ -1,5 +1,6 @@
 //! The server over Streamable HTTP: `mempalace serve` and `mempalace-mcp --transport http`.
 
+mod events;
 mod guard;
 mod listen;
 mod routes;

@@ -16,6 +16,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
+use super::events::{self, Parameters};
 use super::guard::Guard;
 use super::token;
 use super::traffic::Traffic;
@@ -26,6 +27,9 @@ use crate::mcp::server::Server;
 const MOST_CONNECTIONS: u32 = 512;
 /// Fewer than the connections, so that a full server can still say so, and answer `/healthz`.
 const MOST_REQUESTS: usize = 256;
+const DEFAULT_STREAMS: u16 = 8;
+/// Each has a thread, and requests need theirs from the same pool of 512.
+const MOST_STREAMS: u16 = 200;
 const LARGE_BODY: usize = 1 << 20;
 const MOST_LARGE_BODIES: usize = 8;
 const BODY_LIMIT: Duration = Duration::from_secs(60);
@@ -35,6 +39,7 @@ pub type Reply = Response<BoxBody<Bytes, Infallible>>;
 pub struct Hub {
     pub shared: Arc<Shared>,
     pub connections: Arc<Semaphore>,
+    pub streams: Arc<Semaphore>,
     requests: Semaphore,
     large_bodies: Semaphore,
     is_closing: watch::Sender<bool>,
@@ -55,8 +60,10 @@ impl Hub {
             .disable_allowed_hosts()
             .disable_allowed_origins()
             .with_max_request_body_bytes(usize::MAX);
+        let streams = shared.config.number("sse_max_clients").unwrap_or(DEFAULT_STREAMS).min(MOST_STREAMS);
         Self {
             connections: Arc::new(Semaphore::new(MOST_CONNECTIONS as usize)),
+            streams: Arc::new(Semaphore::new(streams.into())),
             requests: Semaphore::new(MOST_REQUESTS),
             large_bodies: Semaphore::new(MOST_LARGE_BODIES),
             is_closing: watch::Sender::new(false),
@@ -100,9 +107,11 @@ impl Hub {
             Err((status, why)) => return failure(status, why),
             Ok(()) => {}
         }
+        let of_events = events::route(path);
         let (allowed, is_allowed) = match path {
             "/mcp" => ("POST", request.method() == Method::POST),
             "/healthz" | "/statusz" => ("GET, HEAD", matches!(*request.method(), Method::GET | Method::HEAD)),
+            _ if of_events.is_some() => ("GET", request.method() == Method::GET),
             _ => return failure(StatusCode::NOT_FOUND, "no such route; MCP is at /mcp"),
         };
         if !is_allowed {
@@ -113,14 +122,15 @@ impl Hub {
             return reply(StatusCode::OK, "text/plain; charset=utf-8", "ok\n");
         }
         let Ok(_place) = self.requests.try_acquire() else { return busy() };
-        match path {
-            "/mcp" => self.mcp(request).await,
-            _ => self.blocking(Self::status).await,
+        if path == "/mcp" {
+            return self.mcp(request).await;
         }
+        let parameters = Parameters::of(&request);
+        self.blocking(move |hub| of_events.map_or_else(|| hub.status(), |route| route(hub, &parameters))).await
     }
 
     /// Answers on a thread that may wait for the store.
-    pub async fn blocking(self: &Arc<Self>, answer: impl FnOnce(&Self) -> Reply + Send + 'static) -> Reply {
+    async fn blocking(self: &Arc<Self>, answer: impl FnOnce(&Self) -> Reply + Send + 'static) -> Reply {
         let hub = self.clone();
         let answered = tokio::task::spawn_blocking(move || answer(&hub)).await;
         answered.unwrap_or_else(|_| failure(StatusCode::INTERNAL_SERVER_ERROR, "hit a bug; the server carries on"))
