@@ -57,7 +57,7 @@ pub fn print(path: &[&str]) -> Result<ExitCode> {
 
 #[derive(Debug, Args)]
 pub struct Completions {
-    /// For example, `source <(mempalace completions bash)` in ~/.bashrc
+    /// The shell that will read it
     shell: clap_complete::Shell,
 }
 

@@ -70,7 +70,7 @@ pub struct PalaceGroup {
 enum PalaceAction {
     /// Report the palace's embedding model, or change it
     SetEmbedder {
-        /// [default: the configured model, else the palace's]
+        /// A name that embedding_model takes [default: the configured model, else the palace's]
         #[arg(long, value_name = "NAME")]
         model: Option<String>,
         /// Change to it, embedding everything again. Search uses the old model until that is done

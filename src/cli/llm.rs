@@ -30,7 +30,7 @@ pub struct LlmFlags {
     /// The model's name [default with ollama: gemma4:e4b]
     #[arg(long, value_name = "NAME")]
     llm_model: Option<String>,
-    /// [default: OPENAI_API_KEY or ANTHROPIC_API_KEY, by provider]
+    /// Its key [default: OPENAI_API_KEY or ANTHROPIC_API_KEY, by provider]
     #[arg(long, value_name = "KEY")]
     llm_api_key: Option<String>,
     /// How long to wait for each answer

@@ -1,6 +1,7 @@
 //! The command line. Each command is a struct of its flags with a `run` method.
 
 mod agents;
+mod audit;
 mod coordination;
 mod daemon;
 mod doctor;
@@ -108,6 +109,8 @@ enum Command {
     Mcp,
     /// Print a procedure for an agent to follow
     Instructions(agents::Instructions),
+    /// Score how well the palace is organised, and say what would help
+    Audit(audit::Audit),
     /// Find the topics of a wing, and sort its drawers into them
     #[command(subcommand)]
     Rooms(rooms::Rooms),
@@ -170,6 +173,7 @@ pub fn run() -> Result<ExitCode> {
         Command::List(command) => command.run(&config),
         Command::Add(command) => command.run(&config),
         Command::Delete(command) => command.run(&config),
+        Command::Audit(command) => command.run(&config),
         Command::Rooms(command) => command.run(&config),
         Command::Wings(command) => command.run(&config),
         Command::MigrateWings(command) => command.run(&config),

@@ -1,5 +1,6 @@
 //! Turning results into text: for a person at a terminal, for scripts that read 3.11.0's layouts, and as JSON.
 
+pub mod audit;
 pub mod classic;
 pub mod events;
 pub mod facts;

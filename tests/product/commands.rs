@@ -75,6 +75,32 @@ fn a_deleted_section_is_not_mined_again() {
 }
 
 #[test]
+fn without_a_palace_each_command_exits_as_scripts_expect_and_makes_none() {
+    let world = World::without_model();
+    let expected = [
+        (0, "instructions|palace|daemon|logstream|task|artifact|status|wake-up|sync|repair|repair-status|migrate|list"),
+        (0, "migrate-wings|daemon start|daemon stop|daemon jobs|update check|update plan --installer pip|mcp"),
+        (1, "update|search x|audit|delete x|daemon status|daemon wait 1f|daemon wait ../x|palace set-embedder"),
+        (
+            1,
+            "wings split --wing w|rooms apply --wing w|kg normalize --yes|search x --include-media|status --backend qdrant",
+        ),
+        (2, "rooms|wings|kg|tunnels|nonesuch|instructions nonesuch|sync --apply|mine . --source media"),
+        (2, "mine . --daemon --direct|mine . --direct --background|mine . --mode convos --source media|rooms propose"),
+    ];
+    for (code, commands) in expected {
+        for command in commands.split('|') {
+            let output = world.run(&command.split(' ').collect::<Vec<_>>());
+            assert_eq!(output.code, code, "{command}: {output:?}");
+        }
+    }
+    assert!(!world.palace.exists());
+    assert!(world.ok(&["daemon"]).contains("Usage: mempalace daemon"));
+    let settings: Value = serde_json::from_str(&world.ok(&["update", "configure", "--enable"])).unwrap();
+    assert_eq!(settings, json!({"enabled": false, "interval_days": 7, "channel": "stable"}));
+}
+
+#[test]
 fn a_python_palace_is_named_and_left_alone() {
     let world = World::without_model();
     let store = world.write("old/chroma.sqlite3", "theirs");
@@ -97,6 +123,20 @@ fn help_leads_with_the_daily_commands_and_hides_the_leftovers() {
     assert!(world.ok(&["man"]).contains(".TH mempalace 1"));
     world.ok(&["man", "--out", "man1"]);
     assert!(fs::read_to_string(world.home.join("man1/mempalace-rooms-apply.1")).unwrap().contains("threshold"));
+}
+
+#[test]
+fn every_command_that_the_instructions_mention_is_real() {
+    let (world, mut checked) = (World::without_model(), 0);
+    for name in ["init", "search", "mine", "help", "status", "audit"] {
+        let text = world.ok(&["instructions", name]).replace("NAME", "help").replace("\"QUESTION\"", "x");
+        for command in text.split('`').skip(1).step_by(2).filter(|code| code.starts_with("mempalace ")) {
+            let parsed = mempalace::definition().try_get_matches_from(command.split(' '));
+            assert!(parsed.as_ref().err().is_none_or(|error| error.exit_code() == 0), "{command}: {parsed:?}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 30, "{checked}");
 }
 
 #[test]

@@ -13,5 +13,6 @@ mod light;
 mod mining;
 mod organise;
 mod protocol;
+mod reference;
 mod replication;
 mod world;

@@ -90,6 +90,35 @@ fn sorted_sections_keep_their_room_and_still_follow_their_files() {
 }
 
 #[test]
+fn a_split_follows_the_edited_plan_and_outlasts_the_next_mine() {
+    let world = World::new();
+    let (invoice, apple) = ("The invoice is sent on Monday.", "The apple harvest is late.");
+    world.write("chats/a.jsonl", turn("billing", 1, invoice));
+    world.write("chats/b.jsonl", turn("orchard", 2, apple));
+    world.write("kitchen/loaf.md", BREAD[0]);
+    let mine = || ["chats", "kitchen"].map(|folder| world.ok(&["mine", folder, "--wing", "all/of it"]));
+    mine();
+    assert_eq!(world.run(&["wings", "split", "--wing", "all/of it", "--yes"]).code, 1);
+    assert_eq!(world.json(&["audit"])["naming"]["mixed_wings"][0]["projects"], 3);
+    world.ok(&["wings", "split", "--wing", "all/of it"]);
+    assert_eq!(wings(&world), json!({"all/of it": 3}));
+
+    let mut edited = plan(&world, "wings/split-all%2Fof it.json");
+    edited["projects"]["/home/ines/orchard"]["target"] = json!("trees");
+    world.write(world.palace.join("wings/split-all%2Fof it.json"), edited.to_string());
+    assert!(world.ok(&["wings", "split", "--wing", "all/of it", "--yes"]).contains("Moved 3 drawers"));
+    assert!(world.ok(&["wings", "split", "--wing", "all/of it", "--yes"]).contains("Moved 0 drawers"));
+    assert_eq!(found_in(&world, "--wing", "trees"), set(&[apple]));
+
+    world.write("chats/a.jsonl", turn("billing", 1, invoice) + &turn("billing", 3, "And a reminder on Friday."));
+    world.write("chats/c.jsonl", turn("garage", 4, BICYCLE[0]));
+    world.write("kitchen/loaf.md", BREAD[1]);
+    world.write("kitchen/rye.md", BREAD[3]);
+    mine();
+    assert_eq!(wings(&world), json!({"all/of it": 1, "billing": 2, "kitchen": 2, "trees": 1}));
+}
+
+#[test]
 fn a_plan_of_3_11_splits_a_wing_of_many_batches_with_its_notes_staying() {
     let world = World::without_model();
     world.write("a.jsonl", (0..1200).map(|n| turn("billing", n, &format!("Invoice {n} is paid."))).collect::<String>());
@@ -103,6 +132,30 @@ fn a_plan_of_3_11_splits_a_wing_of_many_batches_with_its_notes_staying() {
         world.json(&["search", "Invoice 1199", "--wing", "money"])["results"][0]["text"],
         "Invoice 1199 is paid."
     );
+}
+
+#[test]
+fn a_renamed_wing_joins_its_twin_and_stays_renamed() {
+    let world = World::new();
+    world.write("kiln/mempalace.yaml", "wing: Kiln-Log\n");
+    world.write("kiln/firing.md", "Cone six takes nine hours.");
+    world.ok(&["mine", "kiln"]);
+    world.ok(&["add", "The kiln burns propane.", "--wing", "kiln_log"]);
+    world.ok(&["add", "Gas is delivered monthly.", "--wing", "costs"]);
+    let ends =
+        json!({"source_wing": "Kiln-Log", "source_room": "general", "target_wing": "costs", "target_room": "general"});
+    world.server().call("create_tunnel", ends);
+    assert_eq!(world.json(&["audit"])["naming"]["wing_drift"], json!([["Kiln-Log", "kiln_log"]]));
+    world.ok(&["migrate-wings", "--dry-run", "--yes"]);
+    world.ok(&["migrate-wings"]);
+    assert_eq!(wings(&world), json!({"Kiln-Log": 1, "costs": 1, "kiln_log": 1}));
+
+    world.ok(&["migrate-wings", "--yes"]);
+    world.write("kiln/glaze.md", "The celadon crawled.");
+    world.ok(&["mine", "kiln"]);
+    assert_eq!(wings(&world), json!({"costs": 1, "kiln_log": 3}));
+    let tunnels = &world.json(&["audit"])["tunnels"];
+    assert_eq!((&tunnels["total"], &tunnels["dangling_endpoints"]), (&json!(1), &json!(0)));
 }
 
 #[test]
@@ -189,4 +242,16 @@ fn normalising_ends_each_planned_fact_and_restates_it() {
     let facts = world.json(&["kg", "timeline"])["facts"].as_array().unwrap().clone();
     let open: Value = facts.iter().filter(|fact| fact["valid_to"].is_null()).cloned().collect();
     assert_eq!((facts.len(), strings(&open, "predicate")), (5, ["knows", "owns", "uses"].map(String::from).into()));
+}
+
+#[test]
+fn the_audit_scores_what_there_is_and_rises_when_it_is_tidied() {
+    let world = home(World::new());
+    let audit = world.json(&["audit"]);
+    assert_eq!((&audit["rooms"]["generic_share"], &audit["scores"]["rooms"]), (&json!(1.0), &json!(0)));
+    assert_eq!((&audit["scores"]["tunnels"], &audit["knowledge_graph"]), (&Value::Null, &Value::Null));
+    assert_eq!(world.run(&["audit", "--quiet", "--fail-under", "90"]).code, 2);
+    world.ok(&["rooms", "propose", "--wing", "home"]);
+    world.ok(&["rooms", "apply", "--wing", "home", "--yes"]);
+    world.ok(&["audit", "--fail-under", "90"]);
 }

@@ -3,6 +3,7 @@
 //! It knows no terminal, home folder, environment variable or wire format; the front ends pass in [`Settings`].
 //! This crate is internal to mempalace and is not a public API.
 
+pub mod audit;
 mod batches;
 mod chat;
 mod coordination;

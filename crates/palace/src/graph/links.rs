@@ -160,7 +160,7 @@ fn likeness(ends: [&TunnelEnd; 2]) -> [(String, String); 2] {
     ends
 }
 
-fn is_generic(name: &str) -> bool {
+pub(crate) fn is_generic(name: &str) -> bool {
     let name = name.to_lowercase();
     let file = name.strip_prefix("src/").unwrap_or(&name);
     let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);

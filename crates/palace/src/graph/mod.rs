@@ -18,6 +18,7 @@ pub use aaak::Codes;
 pub use closets::Compression;
 pub use hallways::Hallway;
 pub use lexicon::{Labels, Lexicon, LexiconSettings};
+pub(crate) use links::is_generic;
 pub use links::{Flaw, Proposal};
 pub use rooms::{GraphStats, Reached, RoomNode};
 pub(crate) use tunnels::TunnelState;

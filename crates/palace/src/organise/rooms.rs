@@ -158,7 +158,7 @@ impl Palace {
         if plan.apply {
             // Last first: if the run is stopped, a tool call that has not moved still has its turn beside it.
             moves.reverse();
-            report.moved = self.relabel(&moves, job)?;
+            report.moved = self.relabel(plan.wing, &moves, job)?;
         }
         Ok(report)
     }
@@ -210,5 +210,12 @@ fn telling_words<'v>(
         }
     }
     words.sort_by(|a, b| b.1.total_cmp(&a.1));
-    words
+    // "embedder" says nothing more after "embed".
+    let mut telling: Vec<(&str, f32)> = Vec::new();
+    for (word, weight) in words {
+        if !telling.iter().any(|(known, _)| known.starts_with(word) || word.starts_with(known)) {
+            telling.push((word, weight));
+        }
+    }
+    telling
 }

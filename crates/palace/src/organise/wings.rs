@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::error::Result;
+use crate::graph::Relabel;
 use crate::job::Job;
 use crate::locks::Access;
 use crate::names;
@@ -72,6 +73,7 @@ impl Palace {
         }
         let _lock = self.lock_to_write(Access::Shared, job)?;
         self.store.route_wing(wing, None, target)?;
+        self.relabel_tunnels(Relabel { wing, room: None, new_wing: target, new_room: None })?;
         self.move_between_wings(wing, |_| Some(target), job)
     }
 
@@ -84,6 +86,6 @@ impl Palace {
         let members = self.store.snapshot()?.members(wing)?;
         let moves =
             members.iter().filter_map(|drawer| Some(Move { drawer, wing: target_of(drawer)?, room: &drawer.room }));
-        self.relabel(&moves.collect::<Vec<_>>(), job)
+        self.relabel(wing, &moves.collect::<Vec<_>>(), job)
     }
 }
