@@ -1,4 +1,4 @@
-//! Pulling events from peers, which here are mocks on loopback.
+//! Pulling events from peers, which here are mocks and our own servers on loopback.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -6,6 +6,7 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 
 use crate::coordination::{append, create_task, id, standing};
+use crate::hub::Hub;
 use crate::world::World;
 
 const TOKEN: &str = "opensesame";
@@ -128,4 +129,18 @@ fn a_failing_peer_stops_no_other_and_no_token_is_shown() {
     assert_eq!(mesh["unnamed_origins"], json!([events[0]["origin_replica"]]));
     let shown = format!("{reports}{mesh}");
     assert!(!shown.contains(TOKEN) && !shown.contains("wrongword"));
+}
+
+#[test]
+fn a_server_pulls_by_itself_and_wakes_a_waiter() {
+    let (here, there) = (World::without_model().with("MEMPALACE_SYNC_INTERVAL", "0.02"), World::without_model());
+    let (_puller, source) = (Hub::serve(&here, &[]), Hub::serve(&there, &["--token", TOKEN]));
+    here.write(here.palace.join("peers.json"), json!({"peers": [{"url": source.base, "token": TOKEN}]}).to_string());
+    let patch = json!({"content": "+x\n", "from_agent": "a", "stream": "s"});
+    let sent = there.server().call("patch_submit", patch);
+    assert_eq!(here.json(&["logstream", "wait"])["events"], json!([sent["event"]]));
+    assert_eq!(here.ok(&["artifact", "get", id(&sent["artifact"])]), "+x\n");
+
+    let (code, reports) = sync(&there, &["--peer", &source.base, "--token", TOKEN]);
+    assert!(code == 1 && reports[0]["error"].as_str().unwrap().contains("own replica id"), "{reports}");
 }
