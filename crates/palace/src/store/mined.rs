@@ -149,7 +149,9 @@ impl Transaction<'_> {
         for (position, NewSection { section, passages }) in (0..).zip(&document.sections) {
             let repeat = repeats.entry(&section.text).and_modify(|count| *count += 1).or_insert(0);
             let (id, place) = (ids::section(&key, &section.text, *repeat), place_text(&section.place));
-            if let Some((no, is_edited)) = old.remove(&id) {
+            if let Some((no, is_edited)) =
+                old.remove(&id).map_or_else(|| self.adopt(&id, source), |own| Ok(Some(own)))?
+            {
                 tally.present += 1;
                 let room = chosen_rooms.get(&no).copied().unwrap_or(room);
                 let moved = self.run(
@@ -288,8 +290,24 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    fn share_turn(&self, turn: &Drawer, end: &mut ConversationEnd) -> Result<()> {
-        if turn.source.as_ref().is_some_and(|home| home.no != end.source) {
+    /// Gives a source back to a drawer that lost its own in a salvage. Returns its number, and whether it was edited.
+    fn adopt(&mut self, id: &str, source: i64) -> Result<Option<(DrawerNo, bool)>> {
+        let sql = "SELECT no, clock IS NOT NULL FROM drawers WHERE id = ?1";
+        let orphan = self.one(sql, [id], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        if let Some((no, _)) = orphan {
+            self.run("UPDATE drawers SET source = ?2 WHERE no = ?1", [no, source])?;
+            self.changed.insert(no);
+        }
+        Ok(orphan)
+    }
+
+    fn share_turn(&mut self, turn: &Drawer, end: &mut ConversationEnd) -> Result<()> {
+        if turn.source.is_none() {
+            self.adopt(&turn.id, end.source)?;
+            self.run("UPDATE drawers SET room = ?2 WHERE no = ?1 AND clock IS NULL", [turn.no, end.room])?;
+            end.position = end.position.max(turn.position + 1);
+            end.slot = end.slot.max(turn.slot + turn.passages.len() as u32);
+        } else if turn.source.as_ref().is_some_and(|home| home.no != end.source) {
             let sql = "INSERT OR IGNORE INTO shared_turns (drawer, source, position) VALUES (?1, ?2, ?3)";
             end.position += self.run(sql, params![turn.no, end.source, end.position])? as u32;
         }

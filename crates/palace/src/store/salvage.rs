@@ -183,12 +183,10 @@ fn copy_unreachable_drawers(damaged: &Path, new: &Connection) -> Result<()> {
 fn restore_invariants(db: &Connection, model: Option<(i64, String)>) -> Result<()> {
     db.execute_batch(
         "INSERT OR IGNORE INTO rooms (no, wing, room)
-             SELECT DISTINCT room, 'recovered', 'room_' || room FROM drawers
+             SELECT DISTINCT room, 'recovered', 'room_' || room FROM (SELECT room FROM drawers UNION SELECT room FROM sources)
              WHERE typeof(room) = 'integer' AND room NOT IN (SELECT no FROM rooms);
          UPDATE drawers SET source = NULL WHERE source NOT IN (SELECT no FROM sources);
-         DELETE FROM roots WHERE project NOT IN (SELECT no FROM projects);
-         DELETE FROM sources WHERE kind = 'conversation' AND room NOT IN (SELECT no FROM rooms)
-             AND no NOT IN (SELECT source FROM drawers WHERE source IS NOT NULL);",
+         DELETE FROM roots WHERE project NOT IN (SELECT no FROM projects);",
     )?;
     let mut unsound: Vec<i64> = Vec::new();
     each_row(db, select_drawers!(""), [], |row| {

@@ -1,0 +1,274 @@
+//! Sixteen processes on one palace, with a SIGKILL every second; then notes during one large mine.
+//!
+//! `cargo bench --bench soak -- [SECONDS]` (default 300). It fails if an acknowledged write is lost or any is refused.
+
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, ChildStdout, Command, ExitCode, Stdio};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+const CLI: &str = env!("CARGO_BIN_EXE_mempalace");
+const MCP: &str = env!("CARGO_BIN_EXE_mempalace-mcp");
+const SERVERS: usize = 8;
+const MINERS: usize = 4;
+const SEARCHERS: usize = 4;
+const WORDS: &str = "invoice queue cache schema router ledger importer gateway backup contract budget garden recipe lease \
+    sensor warehouse survey parser slow nightly shared legacy replaced measured postponed audited merged Lisbon Osaka the of";
+
+fn sentence(random: &mut Rng, length: usize) -> String {
+    let words: Vec<_> = WORDS.split(' ').collect();
+    let word = |_| {
+        if random.u8(..8) == 0 {
+            random.u32(..100_000).to_string()
+        } else {
+            words[random.usize(..words.len())].to_owned()
+        }
+    };
+    (0..length).map(word).collect::<Vec<_>>().join(" ") + "."
+}
+
+fn prose(random: &mut Rng, paragraphs: usize) -> String {
+    (0..paragraphs).map(|_| sentence(random, 70) + "\n\n").collect()
+}
+
+struct Home(PathBuf);
+
+impl Home {
+    fn command(&self, program: &str, arguments: &[&str]) -> Command {
+        let cache = std::env::var_os("XDG_CACHE_HOME")
+            .map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(&self.0).env("HOME", &self.0).env("XDG_CACHE_HOME", cache);
+        command
+            .env("MEMPALACE_CONFIG_DIR", &self.0)
+            .env("MEMPALACE_PALACE_PATH", self.0.join("palace"))
+            .stdout(Stdio::null());
+        command
+    }
+
+    fn write(&self, path: &str, text: &str) {
+        std::fs::create_dir_all(self.0.join(path).parent().unwrap()).unwrap();
+        std::fs::write(self.0.join(path), text).unwrap();
+    }
+
+    fn server(&self) -> (Child, Client) {
+        let mut child = self.command(MCP, &[]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let client = Client(child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
+        (child, client)
+    }
+
+    fn megabytes(&self, path: &str) -> f64 {
+        fn size(path: &Path) -> u64 {
+            let inside = std::fs::read_dir(path).map(|files| files.flatten().map(|file| size(&file.path())).sum());
+            inside.unwrap_or_else(|_| path.metadata().map_or(0, |file| file.len()))
+        }
+        size(&self.0.join("palace").join(path)) as f64 / 1e6
+    }
+}
+
+struct Client(ChildStdin, BufReader<ChildStdout>);
+
+impl Client {
+    /// `None` if the server died first.
+    fn call(&mut self, tool: &str, arguments: Value) -> Option<Result<Value, String>> {
+        let params = json!({"name": format!("mempalace_{tool}"), "arguments": arguments});
+        self.0
+            .write_all(format!("{}\n", json!({"id": 1, "method": "tools/call", "params": params})).as_bytes())
+            .ok()?;
+        let mut line = String::new();
+        self.1.read_line(&mut line).ok()?;
+        let reply: Value = serde_json::from_str(&line).ok()?;
+        let text = reply["result"]["content"][0]["text"].as_str().filter(|_| reply["result"]["isError"] != true);
+        Some(text.and_then(|text| serde_json::from_str(text).ok()).ok_or(line))
+    }
+
+    fn add(&mut self, text: &str) -> Option<Result<Duration, String>> {
+        let began = Instant::now();
+        Some(
+            self.call("add_drawer", json!({"wing": "notes", "room": "soak", "content": text}))?
+                .map(|_| began.elapsed()),
+        )
+    }
+}
+
+#[derive(Default)]
+struct Soak {
+    is_over: AtomicBool,
+    /// The process that each worker is running, for the killer.
+    running: [Mutex<Option<Child>>; SERVERS + MINERS + SEARCHERS],
+    acknowledged: Mutex<Vec<(String, Duration)>>,
+    faults: Mutex<Vec<String>>,
+    kills: AtomicU64,
+    commands: AtomicU64,
+}
+
+impl Soak {
+    fn work(&self, home: &Home, worker: usize) {
+        let mut random = Rng::with_seed(worker as u64);
+        while !self.is_over.load(Ordering::Relaxed) {
+            if worker < SERVERS {
+                self.write_notes(home, worker, &mut random);
+            } else if worker < SERVERS + MINERS {
+                // Two mines to a project, so that they meet on its files.
+                let project = format!("project{}", worker % 2);
+                home.write(&format!("{project}/{}.md", random.u8(..20)), &prose(&mut random, 12));
+                self.run(worker, home.command(CLI, &["mine", &project]));
+            } else {
+                self.run(worker, home.command(CLI, &["search", &sentence(&mut random, 5), "--json"]));
+                sleep(Duration::from_millis(100));
+            }
+        }
+    }
+
+    fn write_notes(&self, home: &Home, worker: usize, random: &mut Rng) {
+        let (child, mut client) = home.server();
+        *self.running[worker].lock().unwrap() = Some(child);
+        while !self.is_over.load(Ordering::Relaxed) {
+            let text = format!("n{:x} {}", random.u64(..), sentence(random, 12));
+            match client.add(&text) {
+                Some(Ok(took)) => self.acknowledged.lock().unwrap().push((text.clone(), took)),
+                Some(Err(refusal)) => self.faults.lock().unwrap().push(refusal),
+                None => break,
+            }
+            if random.u8(..4) == 0
+                && let Some(found) = client.call("search", json!({"query": text}))
+                && !found.as_ref().is_ok_and(|found| found["results"][0]["text"] == text)
+            {
+                self.faults.lock().unwrap().push(format!("a note was not found at once: {found:?}"));
+            }
+            sleep(Duration::from_millis(100));
+        }
+        drop(client);
+        self.reap(worker);
+    }
+
+    fn run(&self, worker: usize, mut command: Command) {
+        *self.running[worker].lock().unwrap() = Some(command.spawn().unwrap());
+        self.reap(worker);
+        self.commands.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn reap(&self, worker: usize) {
+        let ended = || self.running[worker].lock().unwrap().as_mut().unwrap().try_wait().unwrap();
+        let status =
+            std::iter::repeat_with(ended).inspect(|_| sleep(Duration::from_millis(5))).flatten().next().unwrap();
+        match status.code() {
+            Some(0) => {}
+            None if status.to_string().contains("SIGKILL") => _ = self.kills.fetch_add(1, Ordering::Relaxed),
+            _ => self.faults.lock().unwrap().push(format!("worker {worker} ended with {status}")),
+        }
+    }
+
+    fn kill_one(&self, random: &mut Rng) {
+        for _ in 0..100 {
+            let mut victim = self.running[random.usize(..self.running.len())].lock().unwrap();
+            if let Some(child) = victim.as_mut()
+                && child.try_wait().unwrap().is_none()
+            {
+                return child.kill().unwrap();
+            }
+        }
+    }
+}
+
+/// The median and the 99th percentile, in milliseconds.
+fn percentiles(mut times: Vec<Duration>) -> (f64, f64) {
+    times.sort();
+    [50, 99].map(|percent| times[(times.len() - 1) * percent / 100].as_secs_f64() * 1e3).into()
+}
+
+fn soak(home: &Home, seconds: u64) -> bool {
+    let (soak, mut random, mut log, mut index) = (Soak::default(), Rng::with_seed(99), 0f64, 0f64);
+    std::thread::scope(|scope| {
+        let soak = &soak;
+        (0..soak.running.len()).for_each(|worker| drop(scope.spawn(move || soak.work(home, worker))));
+        for tick in 1..=10 * seconds {
+            sleep(Duration::from_millis(100));
+            (log, index) = (log.max(home.megabytes("palace.sqlite3-wal")), index.max(home.megabytes("index")));
+            if tick % 10 == 0 {
+                soak.kill_one(&mut random);
+            }
+        }
+        soak.is_over.store(true, Ordering::Relaxed);
+    });
+
+    let ((mut server, mut client), mut stored) = (home.server(), HashSet::new());
+    for offset in (0..).step_by(100) {
+        let page =
+            client.call("list_drawers", json!({"wing": "notes", "limit": 100, "offset": offset})).unwrap().unwrap();
+        stored.extend(
+            page["drawers"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|drawer| drawer["content_preview"].as_str().unwrap().to_owned()),
+        );
+        if page["count"] == 0 {
+            break;
+        }
+    }
+    drop(client);
+    server.wait().unwrap();
+    let (texts, times): (Vec<_>, Vec<_>) = soak.acknowledged.into_inner().unwrap().into_iter().unzip();
+    let (lost, faults) =
+        (texts.iter().filter(|text| !stored.contains(*text)).count(), soak.faults.into_inner().unwrap());
+    let ((p50, p99), is_sound) = (percentiles(times), home.command(CLI, &["doctor"]).status().unwrap().success());
+    faults.iter().take(10).for_each(|fault| println!("FAULT {fault:.600}"));
+    println!("{seconds} s, {:?} kills, {:?} mines and searches", soak.kills, soak.commands);
+    println!(
+        "{} writes acknowledged, {lost} lost, {} refusals or faults; doctor passes: {is_sound}",
+        texts.len(),
+        faults.len()
+    );
+    println!("writes: p50 {p50:.1} ms, p99 {p99:.1} ms");
+    println!("largest log {log:.1} MB; largest index {index:.1} MB, at the end {:.1} MB", home.megabytes("index"));
+    println!("database {:.1} MB", home.megabytes("palace.sqlite3"));
+    lost == 0 && faults.is_empty() && is_sound
+}
+
+fn notes_during_a_mine(home: &Home) {
+    let mut random = Rng::with_seed(7);
+    (0..4000).for_each(|file| home.write(&format!("large/{file}.md"), &prose(&mut random, 40)));
+    let (mut server, mut client) = home.server();
+    let mut note = || {
+        sleep(Duration::from_millis(10));
+        client.add(&sentence(&mut random, 14)).unwrap().unwrap()
+    };
+    let (idle, _) = percentiles((0..300).map(|_| note()).collect());
+    println!("a note, idle: p50 {idle:.1} ms");
+    for (phase, flags, limit) in [("stores 75 MB", &["--no-embed"][..], 600), ("embeds", &[], 20)] {
+        let (mut mine, began) =
+            (home.command(CLI, &[&["mine", "large"], flags].concat()).spawn().unwrap(), Instant::now());
+        let times: Vec<_> = std::iter::from_fn(|| {
+            (mine.try_wait().unwrap().is_none() && began.elapsed().as_secs() < limit).then(&mut note)
+        })
+        .collect();
+        mine.kill().and_then(|()| mine.wait()).unwrap();
+        let (count, (p50, p99)) = (times.len(), percentiles(times));
+        println!(
+            "{count} notes while a mine {phase}: p50 {p50:.1} ms, p99 {p99:.1} ms, {:.1} times the idle p50",
+            p99 / idle
+        );
+    }
+    server.kill().and_then(|()| server.wait()).unwrap();
+}
+
+fn main() -> ExitCode {
+    let seconds = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(300);
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let homes = folders.each_ref().map(|folder| Home(folder.path().to_owned()));
+    for home in &homes {
+        home.write("first/note.md", "This makes the palace, and fetches the model if need be.");
+        assert!(home.command(CLI, &["mine", "first"]).status().unwrap().success());
+    }
+    let passed = soak(&homes[0], seconds);
+    notes_during_a_mine(&homes[1]);
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,145 @@
+//! Second processes: this test binary, started again with a part to play.
+
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ChildStdout, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use palace::locks::{Access, SourceLock};
+use palace::{Error, Job};
+use rustix::process::{Signal, getpid, kill_process};
+use serde::{Deserialize, Serialize};
+
+use crate::scene::{Action, Scene};
+use crate::source_locks;
+
+const PART: &str = "MEMPALACE_TEST_PART";
+const SAYS: &str = "child says: ";
+
+#[derive(Serialize, Deserialize)]
+pub enum Part {
+    /// Says "held", and keeps it until its input ends.
+    HoldPalace {
+        scene: Scene,
+        exclusive: bool,
+    },
+    HoldSource {
+        folder: PathBuf,
+        source: PathBuf,
+    },
+    /// Reads the palace, says "open", and keeps the database open until its input ends.
+    KeepOpen {
+        scene: Scene,
+    },
+    Contend {
+        folder: PathBuf,
+        rounds: usize,
+    },
+    ReapUntilToldToStop {
+        folder: PathBuf,
+    },
+    /// At the `at`th fail point, says its name and is killed or gets an error. Says "done" if the action succeeds.
+    Act {
+        scene: Scene,
+        action: Action,
+        at: usize,
+        kill: bool,
+    },
+}
+
+#[test]
+#[ignore = "not a test: the way in for the other tests' child processes"]
+fn play() {
+    let Ok(part) = std::env::var(PART) else { return };
+    let hold = |word| {
+        say(word);
+        std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
+    };
+    match serde_json::from_str(&part).unwrap() {
+        Part::HoldPalace { scene, exclusive } => {
+            let _lock =
+                scene.lock(if exclusive { Access::Exclusive } else { Access::Shared }, 0, &Job::unattended()).unwrap();
+            hold("held");
+        }
+        Part::HoldSource { folder, source } => {
+            let _lock = SourceLock::try_acquire(&folder, &source).unwrap().unwrap();
+            hold("held");
+        }
+        Part::KeepOpen { scene } => {
+            let palace = scene.open();
+            palace.status().unwrap();
+            hold("open");
+        }
+        Part::Contend { folder, rounds } => source_locks::contend(&folder, rounds),
+        Part::ReapUntilToldToStop { folder } => source_locks::reap_until_told_to_stop(&folder),
+        Part::Act { scene, action, at, kill } => {
+            let steps = AtomicUsize::new(0);
+            palace::failpoint::install(move |name| {
+                if steps.fetch_add(1, Ordering::SeqCst) != at {
+                    return Ok(());
+                }
+                say(name);
+                if kill {
+                    kill_process(getpid(), Signal::KILL).unwrap();
+                }
+                Err(Error::NoSpace("injected".into()))
+            });
+            if scene.perform(&scene.open(), &action).is_ok() {
+                say("done");
+            }
+        }
+    }
+}
+
+fn say(word: &str) {
+    println!("\n{SAYS}{word}");
+}
+
+pub struct Child {
+    process: std::process::Child,
+    said: BufReader<ChildStdout>,
+}
+
+impl Child {
+    pub fn start(part: &Part) -> Self {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command
+            .args(["child::play", "--exact", "--ignored", "--nocapture"])
+            .env(PART, serde_json::to_string(part).unwrap());
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Self { said: BufReader::new(process.stdout.take().unwrap()), process }
+    }
+
+    /// Starts a part that holds something, and returns once it does.
+    pub fn holding(part: &Part) -> Self {
+        let mut child = Self::start(part);
+        assert!(child.next_word().is_some(), "the child did not get what it was to hold");
+        child
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    fn next_word(&mut self) -> Option<String> {
+        (&mut self.said).lines().find_map(|line| Some(line.ok()?.strip_prefix(SAYS)?.to_owned()))
+    }
+
+    /// Ends its input and returns what it said. It may have been killed, but it may not have panicked.
+    pub fn finish(mut self) -> Vec<String> {
+        drop(self.process.stdin.take());
+        let words = std::iter::from_fn(|| self.next_word()).collect();
+        let status = self.process.wait().unwrap();
+        assert!(status.success() || status.signal() == Some(9), "the child failed after {words:?}: {status}");
+        words
+    }
+}
+
+/// With SIGKILL.
+impl Drop for Child {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
