@@ -54,6 +54,8 @@ pub(crate) struct Row {
     pub said: i64,
     pub filed: i64,
     pub chars: u16,
+    /// Equal for equal text, and seldom otherwise.
+    pub digest: u16,
     pub kind: Kind,
     pub is_missing: bool,
 }
@@ -64,6 +66,7 @@ const FIRST_SLOT: i64 = 1 << 10;
 
 impl Row {
     fn of(drawer: &Drawer, passage: usize) -> Self {
+        let text = &drawer.text[drawer.passages[passage].clone()];
         let source = drawer.source.as_ref().map_or(0, |source| source.no);
         let (run, first) =
             if drawer.kind.is_threaded() && source > 0 { (2 * source, drawer.slot) } else { (2 * drawer.no + 1, 0) };
@@ -75,7 +78,8 @@ impl Row {
             room: drawer.room_no,
             said: drawer.said_at.as_microsecond(),
             filed: drawer.filed_at.as_microsecond(),
-            chars: drawer.text[drawer.passages[passage].clone()].chars().count().min(1023) as u16,
+            chars: text.chars().count().min(1023) as u16,
+            digest: crc32fast::hash(text.as_bytes()) as u16,
             kind: drawer.kind,
             is_missing: drawer.source.as_ref().is_some_and(|source| source.missing),
         }
@@ -91,7 +95,8 @@ impl Row {
     }
 
     pub(super) fn pack(&self) -> [i64; COLUMNS.len()] {
-        let shape = i64::from(self.passage) << 16
+        let shape = i64::from(self.passage) << 32
+            | i64::from(self.digest) << 16
             | i64::from(self.chars) << 6
             | i64::from(self.is_missing) << 4
             | self.kind as i64;
@@ -101,7 +106,8 @@ impl Row {
     pub(super) fn unpack([drawer, address, source, room, said, filed, shape]: [i64; COLUMNS.len()]) -> Self {
         Self {
             drawer,
-            passage: (shape >> 16) as u32,
+            passage: (shape >> 32) as u32,
+            digest: (shape >> 16) as u16,
             address,
             source,
             room,

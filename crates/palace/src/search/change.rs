@@ -13,17 +13,21 @@ pub(super) const HITS_COMPARED: usize = 6;
 /// Turns of one sitting are a discussion, not a change. Two notes are two decisions however close together.
 const LEAST_GAP: SignedDuration = SignedDuration::from_hours(1);
 /// The later hit must be this strong, relative to the earlier one.
-const LEAST_STRENGTH: f32 = 0.6;
-/// Centred cosine at which two texts have the same subject, given that the later announces a change.
-const SAME_SUBJECT: f32 = 0.35;
-/// Without such words, the later must restate the earlier: this share of the shorter one's words.
-const RESTATED: f32 = 0.6;
+const LEAST_STRENGTH: f32 = 0.55;
+/// Two hits have the same subject if both have this share of the query's words,
+const SHARED_SUBJECT: f32 = 0.5;
+/// or if their centred cosines, to the query and to each other, are at least these.
+const NEAR_QUERY: f32 = 0.35;
+const NEAR_EACH_OTHER: f32 = 0.5;
+/// Unless it announces a change, the later must restate the earlier: this share of the words that either has.
+const RESTATED: f32 = 0.5;
+const SHORT_STATEMENT: usize = 160;
 const LONGEST_CHAIN: usize = 16;
 
 #[rustfmt::skip]
 const ANNOUNCES_CHANGE: &[&str] = &[
-    "no longer", "any more", "anymore", "instead", "from now on", "is now", "are now", "s now", "we now", "i now",
-    "now we", "now uses", "changed", "change of plan", "switched", "switch to", "switching", "moved", "move to", "moving",
+    "no longer", "any more", "anymore", "instead",  "now",
+     "changed", "change of plan", "switched", "switch", "switching", "moved", "move", "moving",
     "migrated", "replaced", "replaces", "renamed", "raised", "lowered", "increased", "reduced", "bumped", "upgraded",
     "downgraded", "dropped", "reverted", "postponed", "rescheduled", "cancelled", "canceled", "updated", "update",
     "correction", "scratch that", "stopped using", "took over", "takes over",
@@ -94,17 +98,32 @@ impl Search<'_> {
         {
             return false;
         }
-        let (new, old) = (subject_words(later.text()), subject_words(earlier.text()));
-        let shared = new.intersection(&old).count() as f32 / new.len().min(old.len()).max(1) as f32;
-        let differs = !new.is_subset(&old) && !old.is_subset(&new);
-        // If only the earlier has some word of the query, it is that one which was asked about.
-        let answers_as_much = self.terms.coverage(&[later.row]) >= self.terms.coverage(&[earlier.row]);
-        let is_near = || {
+        let shares_words = self.terms.share(|term| term.is_in(later.row) && term.is_in(earlier.row)) >= SHARED_SUBJECT;
+        let shares_meaning = || {
+            let on_topic = |hit: &Hit| hit.cosine.is_some_and(|cosine| cosine >= NEAR_QUERY);
             let centred = |hit: &Hit| Some(self.meaning.as_ref()?.centre(&self.view.vector(hit.row)?));
-            centred(later).zip(centred(earlier)).map_or(shared >= RESTATED / 2.0, |(a, b)| dot(&a, &b) >= SAME_SUBJECT)
+            on_topic(later)
+                && on_topic(earlier)
+                && centred(later).zip(centred(earlier)).is_some_and(|(a, b)| dot(&a, &b) >= NEAR_EACH_OTHER)
         };
-        differs
-            && ((shared >= RESTATED && answers_as_much) || (has_phrase(later.text(), ANNOUNCES_CHANGE) && is_near()))
+        if !shares_words && !shares_meaning() {
+            return false;
+        }
+        let (new, old) = (subject_words(later.text()), subject_words(earlier.text()));
+        let restates = new.intersection(&old).count() as f32 >= RESTATED * new.union(&old).count() as f32
+            // If only the earlier has some word of the query, it is that one which was asked about.
+            && self.terms.subject().all(|term| term.is_in(later.row) || !term.is_in(earlier.row));
+        // In a long turn, a change to something else must not count.
+        let announces = || {
+            let on_subject = |sentence: &&str| {
+                let words = subject_words(sentence);
+                later.text().len() <= SHORT_STATEMENT
+                    || self.terms.share(|term| words.contains(&term.text)) >= SHARED_SUBJECT
+            };
+            let sentences = later.text().lines().flat_map(|line| line.split(". "));
+            sentences.filter(on_subject).any(|sentence| has_phrase(sentence, ANNOUNCES_CHANGE))
+        };
+        !new.is_subset(&old) && (restates || announces())
     }
 
     /// A hit that a note explicitly replaces brings that note with it, however differently it is worded.

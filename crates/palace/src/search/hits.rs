@@ -8,12 +8,15 @@ use crate::error::Result;
 
 /// A prompt and its reply are one hit if together they are no longer than a passage.
 const LONGEST_EXCHANGE: usize = 800;
+/// And if the other half is among this many leading passages; otherwise it would only take up room.
+const LEADERS: usize = 20;
 const MOST_REPEATS: usize = 50;
 
 impl Search<'_> {
     pub(super) fn hits(&self, ranked: &[Candidate]) -> Result<Vec<Hit>> {
         let limit = self.query.limit.min(super::MOST_HITS);
         let (mut hits, mut shown) = (Vec::new(), FxHashSet::default());
+        let leaders: FxHashSet<_> = ranked.iter().take(LEADERS).map(|candidate| candidate.row.drawer).collect();
         for (rank, candidate) in ranked.iter().enumerate() {
             if hits.len() >= limit.max(change::HITS_COMPARED) {
                 break;
@@ -24,7 +27,8 @@ impl Search<'_> {
             let Some(mut hit) = self.read_hit(candidate)?.filter(|hit| self.is_near_enough(hit)) else { continue };
             shown.insert(hit.drawer.no);
             hit.repeats = self.repeats(&hit, candidate, &ranked[rank + 1..], &mut shown)?;
-            hit.partner = self.partner(&hit.drawer)?.filter(|partner| shown.insert(partner.no));
+            let is_wanted = |partner: &Drawer| leaders.contains(&partner.no) || is_bare_question(&hit.drawer);
+            hit.partner = self.partner(&hit.drawer)?.filter(|partner| is_wanted(partner) && shown.insert(partner.no));
             hits.push(hit);
         }
         self.put_changes_in_order(&mut hits)?;
@@ -51,6 +55,7 @@ impl Search<'_> {
             earlier_than: None,
             repeats: Vec::new(),
             row: candidate.id,
+            cosine: candidate.cosine,
         }))
     }
 
@@ -67,11 +72,9 @@ impl Search<'_> {
         shown: &mut FxHashSet<DrawerNo>,
     ) -> Result<Vec<Drawer>> {
         let mut repeats = Vec::new();
-        for other in rest.iter().filter(|other| other.row.chars == own.row.chars) {
-            // The same words from one speaker have the same vector, which spares reading most texts of equal length.
-            let differs = own.cosine.zip(other.cosine).is_some_and(|(a, b)| a != b);
-            if !differs
-                && !shown.contains(&other.row.drawer)
+        for other in rest.iter().filter(|other| (other.row.chars, other.row.digest) == (own.row.chars, own.row.digest))
+        {
+            if !shown.contains(&other.row.drawer)
                 && let Some(drawer) = self.store.drawer_by_no(other.row.drawer)?
                 && drawer.passage(other.row.passage) == Some(hit.text())
             {
@@ -94,4 +97,10 @@ impl Search<'_> {
                 && self.query.filter.admits(other)
         }))
     }
+}
+
+/// Such a prompt tells nothing without its reply.
+fn is_bare_question(turn: &Drawer) -> bool {
+    let asked = turn.text.trim_end().strip_suffix(['?', '？']);
+    turn.kind == Kind::User && asked.is_some_and(|asked| !asked.contains(". ") && !asked.contains("! "))
 }

@@ -100,7 +100,7 @@ pub(super) fn nearest(
     // The same text may still be waiting for its vector.
     let terms = Terms::find(opening, &Dates::default(), view)?;
     let rarest = terms.list.iter().map(|term| &term.postings).min_by_key(|postings| postings.len());
-    let has_all = |row: &RowId| terms.list.iter().all(|term| term.count_in(*row) > 0.0);
+    let has_all = |row: &RowId| terms.list.iter().all(|term| term.is_in(*row));
     let by_words = rarest.into_iter().flatten().map(|posting| posting.row).filter(has_all).take(200);
 
     let mut found = Vec::new();

@@ -92,7 +92,8 @@ pub struct Hit {
     pub earlier_than: Option<String>,
     /// Other drawers with the same text.
     pub repeats: Vec<Drawer>,
-    pub(crate) row: RowId,
+    row: RowId,
+    cosine: Option<f32>,
 }
 
 impl Hit {
@@ -115,6 +116,9 @@ pub enum Stage {
     Words,
     Meaning,
     Context,
+    Phrase,
+    Complete,
+    Substance,
     Date,
     Author,
     Project,
@@ -127,10 +131,13 @@ pub enum Stage {
 }
 
 impl Stage {
-    const ALL: [(Self, &'static str); 12] = [
+    const ALL: [(Self, &'static str); 15] = [
         (Self::Words, "words"),
         (Self::Meaning, "meaning"),
         (Self::Context, "context"),
+        (Self::Phrase, "phrase"),
+        (Self::Complete, "complete"),
+        (Self::Substance, "substance"),
         (Self::Date, "date"),
         (Self::Author, "author"),
         (Self::Project, "project"),
@@ -229,7 +236,7 @@ impl Palace {
         search.settle(&mut candidates)?;
         answer.candidates = candidates.len();
         answer.hits = search.hits(&candidates)?;
-        answer.confidence = search.confidence(&candidates, &answer.hits);
+        answer.confidence = search.confidence(&answer.hits);
         answer.is_weak = answer.confidence < stages::WEAK_BELOW;
         Ok(answer)
     }

@@ -8,14 +8,29 @@ use crate::error::Result;
 use crate::index::RowId;
 
 const MEANING: f32 = 4.0;
+/// Files are seldom worded as the questions about them are. Together these make up for their having no context stage.
+const FILE_WORDS: f32 = 0.8;
+const FILE_MEANING: f32 = 5.5;
+/// When even the nearest passage is further than this, the order of cosines is mostly noise, and words count for more.
+const SURE_COSINE: f32 = 0.35;
+const LEAST_ASSURANCE: f32 = 0.5;
 /// A passage with no vector is taken to be this near, relative to the nearest, if it is the best by words.
 const ASSUMED_NEARNESS: f32 = 0.8;
-const CONTEXT: f32 = 0.4;
+const CONTEXT: f32 = 0.7;
+const PHRASE: f32 = 0.4;
+/// The texts of this many leading candidates are read for phrases.
+const PHRASES_READ: usize = 30;
+/// Shared among the passages that have every word of the query, so that a rare word wins whatever the model thinks.
+const COMPLETE: f32 = 0.8;
+/// For each factor of e in a turn's length. A very short turn matches easily and says little.
+const SUBSTANCE: f32 = 0.1;
+const SUBSTANTIAL_CHARS: std::ops::RangeInclusive<u16> = 20..=300;
 const DATE: f32 = 1.0;
 /// When a time is all that was asked, it outweighs any chance likeness.
 const DATE_ALONE: f32 = 5.0;
 /// People ask about what they themselves said or chose to keep.
-const OWN_WORDS: f32 = 0.3;
+/// It is a share of the score so far, so that it never lifts what does not match.
+const OWN_WORDS: f32 = 0.1;
 const TOOL_TRAFFIC: f32 = -0.5;
 const PROJECT: f32 = 0.3;
 /// How far a passage moves towards a better one just before it, and just after it.
@@ -27,6 +42,7 @@ const EXACT: f32 = 10.0;
 const MISSING_FILE: f32 = -10.0;
 const SAME_SOURCE: f32 = -0.3;
 
+const WORDS_IN_CONFIDENCE: f32 = 0.4;
 /// See `docs/search.md` for how this was measured.
 pub(super) const WEAK_BELOW: f32 = 0.4;
 
@@ -68,22 +84,55 @@ impl Search<'_> {
             self.score_one(&mut candidate, peaks, &project_rooms);
             candidates.push(candidate);
         }
+        self.favour_complete_matches(candidates);
         sort(candidates);
+        self.favour_phrases(candidates)?;
+        sort(candidates);
+        Ok(())
+    }
+
+    fn favour_complete_matches(&self, candidates: &mut [Candidate]) {
+        let Some(rarest) = self.terms.subject().min_by_key(|term| term.postings.len()) else { return };
+        let has_all = |row: RowId| self.terms.subject().all(|term| term.is_in(row));
+        // Past a few dozen, a share is too small to matter.
+        let complete = rarest.postings.iter().filter(|posting| has_all(posting.row)).take(50).count();
+        for candidate in candidates.iter_mut().filter(|candidate| complete > 0 && has_all(candidate.id)) {
+            candidate.scores[Stage::Complete] = COMPLETE / complete as f32;
+        }
+    }
+
+    /// Code repeats words side by side for reasons of its own, so files are left out.
+    fn favour_phrases(&self, candidates: &mut [Candidate]) -> Result<()> {
+        for candidate in
+            candidates.iter_mut().take(PHRASES_READ).filter(|candidate| candidate.row.kind != Kind::Section)
+        {
+            if self.terms.subject().filter(|term| term.is_in(candidate.id)).count() > 1
+                && let Some(drawer) = self.store.drawer_by_no(candidate.row.drawer)?
+            {
+                candidate.scores[Stage::Phrase] =
+                    PHRASE * self.terms.closeness(drawer.passage(candidate.row.passage).unwrap_or_default());
+            }
+        }
         Ok(())
     }
 
     fn score_one(&self, candidate: &mut Candidate, peaks: Peaks, project_rooms: &FxHashSet<i64>) {
         let Candidate { row, scores, .. } = candidate;
-        let words = candidate.bm25 / peaks.bm25;
-        scores[Stage::Words] = words;
-        if let Some(meaning) = &self.meaning {
-            scores[Stage::Meaning] =
-                MEANING * meaning.trust * candidate.cosine.unwrap_or(ASSUMED_NEARNESS * words * peaks.cosine);
+        let (words, is_file) = (candidate.bm25 / peaks.bm25, row.kind == Kind::Section);
+        let assurance = (peaks.cosine / SURE_COSINE).clamp(LEAST_ASSURANCE, 1.0);
+        let trust = self.meaning.as_ref().map_or(0.0, |meaning| meaning.trust * assurance);
+        let nearness = trust * candidate.cosine.unwrap_or(ASSUMED_NEARNESS * words * peaks.cosine);
+        scores[Stage::Words] = words * if is_file { 1.0 - trust * (1.0 - FILE_WORDS) } else { 1.0 };
+        scores[Stage::Meaning] = nearness * if is_file { FILE_MEANING } else { MEANING };
+        // With no vectors to make up for it, a file's context counts too.
+        scores[Stage::Context] = CONTEXT * candidate.context / peaks.context * if is_file { 1.0 - trust } else { 1.0 };
+        if row.kind.is_speech() {
+            let (least, most) = SUBSTANTIAL_CHARS.into_inner();
+            scores[Stage::Substance] = SUBSTANCE * (f32::from(row.chars.clamp(least, most)) / f32::from(most)).ln();
         }
-        scores[Stage::Context] = CONTEXT * candidate.context / peaks.context;
         scores[Stage::Date] = self.dates.nearness(row.said) * if self.terms.is_only_dates { DATE_ALONE } else { DATE };
         scores[Stage::Author] = match row.kind {
-            Kind::User | Kind::Note | Kind::Diary | Kind::Task => OWN_WORDS,
+            Kind::User | Kind::Note | Kind::Diary | Kind::Task => OWN_WORDS * (words + scores[Stage::Meaning]).max(0.0),
             Kind::Assistant | Kind::Section => 0.0,
             Kind::ToolCall | Kind::ToolResult => TOOL_TRAFFIC,
         };
@@ -125,17 +174,18 @@ impl Search<'_> {
     }
 
     /// How sure it is that the leading hits are about what was asked. Unlike a score, it is not relative to the rest.
-    pub(super) fn confidence(&self, candidates: &[Candidate], hits: &[Hit]) -> f32 {
+    pub(super) fn confidence(&self, hits: &[Hit]) -> f32 {
         let of = |hit: &Hit| {
             if hit.is_exact || (self.terms.is_only_dates && hit.stages[Stage::Date] >= DATE_ALONE / 2.0) {
                 return 1.0;
             }
             let beside = LIFT.iter().filter_map(|(step, _)| self.view.neighbour(hit.row, *step).ok().flatten());
-            let coverage = self.terms.coverage(&beside.chain([hit.row]).collect::<Vec<_>>());
-            let cosine =
-                candidates.iter().find(|candidate| candidate.id == hit.row).and_then(|candidate| candidate.cosine);
-            match cosine.zip(self.meaning.as_ref()) {
-                Some((cosine, meaning)) => meaning.trust * (cosine + 0.4 * coverage) + (1.0 - meaning.trust) * coverage,
+            let rows: Vec<_> = beside.chain([hit.row]).collect();
+            let coverage = self.terms.share(|term| rows.iter().any(|&row| term.is_in(row)));
+            match hit.cosine.zip(self.meaning.as_ref()) {
+                Some((cosine, meaning)) => {
+                    meaning.trust * (cosine + WORDS_IN_CONFIDENCE * coverage) + (1.0 - meaning.trust) * coverage
+                }
                 None => coverage,
             }
         };

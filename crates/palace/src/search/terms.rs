@@ -19,6 +19,9 @@ const MOST_TERMS: usize = 64;
 /// The share of passages that a stop word is taken to be in, which saves reading its postings.
 const STOP_WORD_SHARE: f32 = 0.3;
 
+/// Words this far apart, stop words aside, still belong together.
+const CLOSE: usize = 2;
+
 pub(super) struct Term {
     pub text: String,
     /// Where it is in the query, each time.
@@ -32,6 +35,10 @@ pub(super) struct Term {
 }
 
 impl Term {
+    pub fn is_in(&self, row: RowId) -> bool {
+        self.count_in(row) > 0.0
+    }
+
     pub fn count_in(&self, row: RowId) -> f32 {
         self.postings.binary_search_by_key(&row, |posting| posting.row).map_or(0.0, |at| self.postings[at].count as f32)
     }
@@ -91,7 +98,7 @@ impl Terms {
 
     /// The subject's words that no passage has.
     pub fn unknown(&self) -> impl Iterator<Item = &Term> {
-        self.list.iter().filter(|term| term.postings.is_empty() && term.grain == Grain::Piece && !term.is_date)
+        self.subject().filter(|term| term.postings.is_empty())
     }
 
     pub fn unknown_words(&self) -> Vec<String> {
@@ -104,11 +111,34 @@ impl Terms {
         count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length / usual))
     }
 
-    /// The share of the subject, by weight, whose words are in any of these rows.
-    pub fn coverage(&self, rows: &[RowId]) -> f32 {
-        let subject = self.list.iter().filter(|term| !term.is_date && term.grain == Grain::Piece);
-        let found = subject.clone().filter(|term| rows.iter().any(|&row| term.count_in(row) > 0.0));
-        found.map(|term| term.weight).sum::<f32>() / subject.map(|term| term.weight).sum::<f32>().max(f32::EPSILON)
+    /// The words that say what is asked about, in the query's order.
+    pub fn subject(&self) -> impl Iterator<Item = &Term> + Clone {
+        self.list.iter().filter(|term| !term.is_date && term.grain == Grain::Piece)
+    }
+
+    /// The share of the subject, by weight, whose words pass the test.
+    pub fn share(&self, test: impl Fn(&Term) -> bool) -> f32 {
+        let passing: f32 = self.subject().filter(|term| test(term)).map(|term| term.weight).sum();
+        passing / self.subject().map(|term| term.weight).sum::<f32>().max(f32::EPSILON)
+    }
+
+    /// The share of the subject's neighbouring pairs of words, by weight, that are also close together in `text`.
+    pub fn closeness(&self, text: &str) -> f32 {
+        let subject: Vec<_> = self.subject().collect();
+        let mut places = Vec::new();
+        words::analyse(text, |word| {
+            if word.grain == Grain::Piece && !words::is_stop_word(word.term) {
+                places.push(subject.iter().position(|term| term.text == word.term));
+            }
+        });
+        let mut is_close = vec![false; subject.len()];
+        for (at, first) in places.iter().enumerate().filter_map(|(at, term)| Some((at, (*term)?))) {
+            is_close[first] |=
+                places[at.saturating_sub(CLOSE)..places.len().min(at + CLOSE + 1)].contains(&Some(first + 1));
+        }
+        let pairs = subject.windows(2).map(|pair| pair[0].weight + pair[1].weight);
+        let close: f32 = pairs.clone().zip(is_close).filter_map(|(weight, is_close)| is_close.then_some(weight)).sum();
+        close / pairs.sum::<f32>().max(f32::EPSILON)
     }
 }
 
