@@ -111,7 +111,8 @@ impl Search<'_> {
     pub(super) fn measure(&self, rows: &[RowId]) -> Result<Vec<Candidate>> {
         let measured = rows.iter().map(|&id| {
             let row = self.view.row(id);
-            let cosine = self.meaning.as_ref().and_then(|meaning| Some(meaning.cosine(&self.view.vector(id)?)));
+            let cosine =
+                self.meaning.as_ref().and_then(|meaning| Some(meaning.cosine(&self.view.vector(id)?, row.kind)));
             let bm25 = self.bm25_with_neighbours(id, &row)?;
             Ok(Candidate { id, row, bm25, cosine, context: 0.0, exact: 0.0, scores: Scores::default() })
         });

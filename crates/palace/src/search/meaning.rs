@@ -5,7 +5,7 @@ use encoder::TokenOutput;
 use super::candidates::Best;
 use super::dates::Dates;
 use super::terms::Terms;
-use crate::drawer::Drawer;
+use crate::drawer::{Drawer, Kind};
 use crate::embed::{Code, Embedder, dot, normalise};
 use crate::error::Result;
 use crate::index::{RowId, View};
@@ -16,11 +16,16 @@ const MEAN_PRIOR: f32 = 50.0;
 /// What is left of a vector's say when an English model is asked in another script.
 const FOREIGN_TRUST: f32 = 0.1;
 
+/// The power to which a word's rarity is raised.
+const FILE_EMPHASIS: f32 = 0.3;
+
 pub(super) struct Meaning {
     /// The usual sentence vector, for the similarity that clients see.
     plain: Vec<f32>,
     /// Rare words count for more, and what all the palace's text has in common is taken out.
     centred: Vec<f32>,
+    /// The same with its words weighted more evenly. Files are asked about in keywords, all of which matter.
+    for_files: Vec<f32>,
     mean: Vec<f32>,
     /// How far the model can be believed on this query, from 0 to 1.
     pub trust: f32,
@@ -35,31 +40,36 @@ impl Meaning {
         let mean: Vec<f32> = view.vector_sum.iter().map(|sum| sum / (view.model.vectors as f32 + MEAN_PRIOR)).collect();
         let plain = pool(tokens, |_| 1.0);
         let has_words = tokens.iter().any(|token| token.span.is_some());
-        let weighted =
-            pool(tokens, |token| token.span.as_ref().map_or(f32::from(!has_words), |span| terms.salience(span)));
-        let mut centred: Vec<f32> = weighted.iter().zip(&mean).map(|(part, mean)| part - mean).collect();
-        normalise(&mut centred);
+        let centred = |emphasis: f32| {
+            let weight = |span: &_| terms.salience(span).powf(emphasis);
+            centre(&pool(tokens, |token| token.span.as_ref().map_or(f32::from(!has_words), weight)), &mean)
+        };
+        let (centred, for_files) = (centred(1.0), centred(FILE_EMPHASIS));
         let foreign = if embedder.is_english_only() { share_outside_latin(&terms.text) } else { 0.0 };
-        Some(Self { plain, centred, mean, trust: 1.0 - (1.0 - FOREIGN_TRUST) * foreign })
+        Some(Self { plain, centred, for_files, mean, trust: 1.0 - (1.0 - FOREIGN_TRUST) * foreign })
     }
 
     pub fn scan_code(&self) -> Vec<i8> {
         signed(&self.centred)
     }
 
-    pub fn cosine(&self, vector: &[f32]) -> f32 {
-        dot(&self.centred, &self.centre(vector))
+    pub fn cosine(&self, vector: &[f32], kind: Kind) -> f32 {
+        dot(if kind == Kind::Section { &self.for_files } else { &self.centred }, &self.centre(vector))
     }
 
     pub fn centre(&self, vector: &[f32]) -> Vec<f32> {
-        let mut centred: Vec<f32> = vector.iter().zip(&self.mean).map(|(part, mean)| part - mean).collect();
-        normalise(&mut centred);
-        centred
+        centre(vector, &self.mean)
     }
 
     pub fn similarity(&self, vector: &[f32]) -> f32 {
         dot(&self.plain, vector).clamp(-1.0, 1.0)
     }
+}
+
+fn centre(vector: &[f32], mean: &[f32]) -> Vec<f32> {
+    let mut centred: Vec<f32> = vector.iter().zip(mean).map(|(part, mean)| part - mean).collect();
+    normalise(&mut centred);
+    centred
 }
 
 fn pool(tokens: &[TokenOutput], weight: impl Fn(&TokenOutput) -> f32) -> Vec<f32> {

@@ -7,9 +7,9 @@ use crate::drawer::{Filter, Kind};
 use crate::error::Result;
 use crate::index::RowId;
 
-const MEANING: f32 = 4.0;
+const MEANING: f32 = 3.4;
 /// Files are seldom worded as the questions about them are. Together these make up for their having no context stage.
-const FILE_WORDS: f32 = 0.8;
+const FILE_WORDS: f32 = 0.75;
 const FILE_MEANING: f32 = 5.5;
 /// When even the nearest passage is further than this, the order of cosines is mostly noise, and words count for more.
 const SURE_COSINE: f32 = 0.35;
@@ -23,14 +23,14 @@ const PHRASES_READ: usize = 30;
 /// Shared among the passages that have every word of the query, so that a rare word wins whatever the model thinks.
 const COMPLETE: f32 = 0.8;
 /// For each factor of e in a turn's length. A very short turn matches easily and says little.
-const SUBSTANCE: f32 = 0.1;
+const SUBSTANCE: f32 = 0.15;
 const SUBSTANTIAL_CHARS: std::ops::RangeInclusive<u16> = 20..=300;
 const DATE: f32 = 1.0;
 /// When a time is all that was asked, it outweighs any chance likeness.
 const DATE_ALONE: f32 = 5.0;
 /// People ask about what they themselves said or chose to keep.
 /// It is a share of the score so far, so that it never lifts what does not match.
-const OWN_WORDS: f32 = 0.1;
+const OWN_WORDS: f32 = 0.2;
 const TOOL_TRAFFIC: f32 = -0.5;
 const PROJECT: f32 = 0.3;
 /// How far a passage moves towards a better one just before it, and just after it.
