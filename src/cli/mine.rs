@@ -102,6 +102,7 @@ impl Mine {
             include_subagents: self.include_subagents,
             most_sections: cap.map_or(default.most_sections, |cap| Some(cap).filter(|cap| *cap > 0)),
             embed: !self.no_embed,
+            fence: default.fence,
             path: default.path,
         }
     }

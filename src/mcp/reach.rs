@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use sources::Fence;
 
 use super::tool::Failure;
 
@@ -46,6 +47,13 @@ impl Reach {
             Self::Local => Ok(path.to_owned()),
             Self::Remote(folders) => folders.iter().find_map(|folder| folder.admit(path)).ok_or_else(|| self.refusal()),
         }
+    }
+
+    /// Keeps the mine of an admitted path from the files around its folder.
+    pub fn fence(&self, admitted: &Path) -> Fence {
+        let Self::Remote(folders) = self else { return Fence::default() };
+        let widest = folders.iter().map(|folder| &*folder.real).filter(|folder| admitted.starts_with(folder)).min();
+        Fence::around(widest.unwrap_or(admitted))
     }
 
     /// The folders that "everywhere" means for this client; none if it really is everywhere.

@@ -202,6 +202,7 @@ fn the_brief_has_the_user_this_project_and_its_unfinished_tasks() {
     let brief = shop.text("brief", json!({}));
     assert_eq!(quoted(&brief), ["I am Ines.", "Print labels", "Prices include tax."]);
     assert!(brief.contains("claimed by ana"));
+    assert!(shop.search("cart").contains(&format!("task {done}, applied")));
     assert!(Core::start(&world, "unknown").text("brief", json!({})).contains("Water at dusk."));
 }
 

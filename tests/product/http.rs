@@ -220,6 +220,29 @@ fn a_remote_client_reads_only_in_allowed_folders() {
     assert_eq!(world.texts(), ["The shop opens in spring."]);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_remote_mine_opens_no_side_file_beyond_the_folder() {
+    let world = World::without_model();
+    let secret = world.write("secret", "[z-a] hunter2: [");
+    world.write("export/users.json", r#"[{"id": "U1", "name": "hunter2", "real_name": "hunter2"}]"#);
+    let day = r#"[{"type": "message", "user": "U1", "text": "The pump is fixed.", "ts": "1789376400.000100"}]"#;
+    let folder = world.write("export/ops/2026-09-14.json", day).with_file_name("");
+    for name in ["mempalace.yaml", ".gitignore", ".mempalaceignore"] {
+        std::os::unix::fs::symlink(&secret, folder.join(name)).unwrap();
+    }
+    let hub = Hub::serve(&world, &["--allow-folder", "export/ops"]);
+    let mut call = tool_call("mine", json!({"source": folder}));
+    call["params"]["_meta"] = json!({"progressToken": "p"});
+
+    let told = hub.send("POST", "/mcp", &[("Accept", "text/event-stream")], &call.to_string()).text;
+    let found = hub.call("search", json!({"query": "pump"})).to_string();
+
+    assert!(found.contains("The pump is fixed.") && !(told.clone() + &found).contains("hunter2"), "{told}\n{found}");
+    world.ok(&["--palace", "own", "mine", "export/ops", "--mode", "convos"]);
+    assert!(world.ok(&["--palace", "own", "search", "pump", "--json"]).contains("hunter2"), "a local mine reads it");
+}
+
 #[test]
 fn a_remote_sync_neither_tells_of_nor_removes_files_elsewhere() {
     let world = World::without_model();

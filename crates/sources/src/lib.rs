@@ -7,6 +7,7 @@ mod conversation;
 pub mod cut;
 pub mod decode;
 pub mod document;
+mod fence;
 mod found;
 mod project;
 mod read;
@@ -14,6 +15,7 @@ mod split;
 mod walk;
 
 pub use document::{Extractor, serve_extraction};
+pub use fence::Fence;
 pub use found::{Conversation, Document, Found, Place, Role, Section, Skip, Turn};
 pub use project::{
     ProjectFile, Repository, Room, Survey, conversation_room, repository_of, survey, wing_name, write_project_file,

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use crate::conversation::stream::{self, Stop, Verdict};
 use crate::conversation::{Checkpoint, database, sidecar, text};
 use crate::decode::decode;
+use crate::fence::Fence;
 use crate::{Extractor, Found, Skip, archive, document};
 
 /// Rises when a reader would make something else of an unchanged file.
@@ -41,6 +42,7 @@ pub struct ReadOptions {
     /// The user gave this very file, not a folder above it.
     pub named_by_user: bool,
     pub extractor: Option<Extractor>,
+    pub fence: Fence,
 }
 
 /// Where reading stopped. It is small and holds no text of any message.
@@ -88,7 +90,8 @@ pub fn read(
     // Opening a pipe would wait for ever.
     let bookmark = if metadata.is_file() {
         let file = Tracked { file: File::open(path)?, position };
-        let mut input = OnDisk { path: std::path::absolute(path)?, file, size: metadata.len(), start: 0 };
+        let (path, fence) = (std::path::absolute(path)?, options.fence.clone());
+        let mut input = OnDisk { path, file, size: metadata.len(), start: 0, fence };
         read_file(&mut input, options, resume, &mut output)?
     } else {
         output.skip(Skip::NotRegular);
@@ -234,6 +237,7 @@ struct OnDisk {
     file: Tracked,
     size: u64,
     start: u64,
+    fence: Fence,
 }
 
 impl OnDisk {
@@ -257,12 +261,12 @@ impl Input for OnDisk {
     }
 
     fn beside(&mut self, relative: &str, limit: u64) -> Option<Rc<[u8]>> {
-        read_beside(&self.path, relative, limit).map(Rc::from)
+        read_beside(&self.path, relative, limit, &self.fence).map(Rc::from)
     }
 }
 
-pub(crate) fn read_beside(path: &Path, relative: &str, limit: u64) -> Option<Vec<u8>> {
-    let path = Some(path.parent()?.join(relative)).filter(|path| path.is_file())?;
+pub(crate) fn read_beside(path: &Path, relative: &str, limit: u64, fence: &Fence) -> Option<Vec<u8>> {
+    let path = Some(path.parent()?.join(relative)).filter(|path| path.is_file() && fence.admits(path))?;
     let mut bytes = Vec::new();
     File::open(path).ok()?.take(limit).read_to_end(&mut bytes).ok()?;
     Some(bytes)

@@ -72,6 +72,7 @@ pub fn heading(drawer: &Drawer, with_wing: bool) -> String {
         with_wing.then(|| drawer.wing.clone()),
         (drawer.kind != Kind::Section).then(|| time::date(drawer.said_at)),
         what,
+        drawer.task_status().map(|status| status.name().to_owned()),
         drawer.source.as_ref().filter(|source| source.missing).map(|_| "file is gone".to_owned()),
         drawer.replaced_by.as_ref().map(|id| format!("replaced by {}", short_id(id))),
     ];

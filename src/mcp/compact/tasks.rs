@@ -38,8 +38,8 @@ fn heading(task: &Task) -> String {
     };
     // An id that had to be cut would name nothing.
     let id = if label(task.id()) == task.id() { task.id() } else { &task.request.id };
-    let (status, project) = (task.status.name(), request.stream.trim_start_matches("project/"));
-    format!("[{}] {status}{who}, {}, from {}", label(id), label(project), label(&request.from_agent))
+    let status = task.status.name();
+    format!("[{}] {status}{who}, {}, from {}", label(id), label(task.wing()), label(&request.from_agent))
 }
 
 pub fn entry(task: &Task) -> Entry<'_> {

@@ -61,6 +61,7 @@ fn mine(call: &Call<'_>) -> Result<Value, Failure> {
         dry_run: call.flag("dry_run") == Some(true),
         include_ignored: call.texts("include_ignored").into_iter().map(Into::into).collect(),
         include_subagents: call.flag("include_subagents") == Some(true),
+        fence: call.reach.fence(&default.path),
         ..default
     };
     for included in &request.include_ignored {

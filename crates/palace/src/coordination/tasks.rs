@@ -46,6 +46,10 @@ impl Task {
         self.request.thread()
     }
 
+    pub fn wing(&self) -> &str {
+        wing_of(&self.request.message)
+    }
+
     /// Its request, without the directions for delivery that every request has.
     pub fn text(&self) -> &str {
         without_delivery(&self.request.message.body)

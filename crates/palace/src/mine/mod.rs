@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use project::wing_of_directory;
 pub use report::{FileOutcome, MinePlan, MineReport};
-use sources::{Entry, Mode, ReadOptions, WalkOptions};
+use sources::{Entry, Fence, Mode, ReadOptions, WalkOptions};
 pub use sync::{SyncReport, SyncRequest};
 
 use self::project::Site;
@@ -54,6 +54,8 @@ pub struct MineRequest {
     pub most_sections: Option<usize>,
     /// Without it the mine stops at words, and leaves the vectors in the backlog.
     pub embed: bool,
+    /// For a caller who may read only one folder, in which `path` lies.
+    pub fence: Fence,
 }
 
 impl MineRequest {
@@ -70,6 +72,7 @@ impl MineRequest {
             include_subagents: false,
             most_sections: Some(50_000),
             embed: true,
+            fence: Fence::default(),
         }
     }
 }
@@ -134,6 +137,7 @@ impl Palace {
             exclude_patterns: site.exclude_patterns(),
             include_subagents: request.include_subagents,
             avoid: vec![disk::resolve(&self.settings.folder)],
+            fence: request.fence.clone(),
         }
     }
 
@@ -258,6 +262,7 @@ fn read_options(palace: &Palace, request: &MineRequest, entry: &Entry) -> ReadOp
         include_subagents: request.include_subagents,
         named_by_user: entry.named_by_user,
         extractor: palace.settings.extractor.clone(),
+        fence: request.fence.clone(),
     }
 }
 

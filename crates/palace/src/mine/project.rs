@@ -40,7 +40,7 @@ impl Site {
         let root = root_of(path, &roots);
         let settings = match request.mode {
             Mode::Conversations => ProjectFile::default(),
-            _ => ProjectFile::load(&root).map_err(Error::Invalid)?.unwrap_or_default(),
+            _ => ProjectFile::load_within(&root, &request.fence).map_err(Error::Invalid)?.unwrap_or_default(),
         };
         settings.notices.iter().for_each(|notice| job.notice(notice));
 
@@ -214,7 +214,7 @@ pub(super) fn digest(document: &Document) -> String {
 fn has_same_files(palace: &Palace, root: &Path, project: &Project) -> Result<bool> {
     let sample = palace.store.snapshot()?.sample_documents(project.no, MOVE_SAMPLE)?;
     let extractor = palace.settings.extractor.clone();
-    let options = ReadOptions { mode: Mode::Projects, include_subagents: false, named_by_user: true, extractor };
+    let options = ReadOptions { mode: Mode::Projects, named_by_user: true, extractor, ..ReadOptions::default() };
     let same = sample.iter().filter(|known| {
         let (path, mut found) = (root.join(&known.relative), None);
         let mut keep_digest = |item, _| {

@@ -60,7 +60,7 @@ impl Survey {
             include_ignored: Vec::new(),
             exclude_patterns: ProjectFile::load(root).ok().flatten().unwrap_or_default().exclude_patterns,
             include_subagents: true,
-            avoid: Vec::new(),
+            ..WalkOptions::default()
         };
         let skipped = sources::walk(root, &options).map(|walked| walked.skipped).unwrap_or_default();
         Self {

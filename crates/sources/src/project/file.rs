@@ -12,6 +12,7 @@ use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::rooms::{self, Room};
+use crate::Fence;
 use crate::decode::decode;
 
 /// In order of preference.
@@ -29,7 +30,12 @@ pub struct ProjectFile {
 impl ProjectFile {
     /// Reads the project file in `root` itself, if there is one.
     pub fn load(root: &Path) -> Result<Option<Self>, String> {
-        let present = present(root);
+        Self::load_within(root, &Fence::default())
+    }
+
+    pub fn load_within(root: &Path, fence: &Fence) -> Result<Option<Self>, String> {
+        let mut present = present(root);
+        present.retain(|path| fence.admits_settings(path));
         let Some((path, others)) = present.split_first() else { return Ok(None) };
         let written = parse(path, &read(path)?)?;
         let unused = others.iter().map(|other| format!("using {}, and not {}", path.display(), other.display()));

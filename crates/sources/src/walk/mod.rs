@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 
 use self::rules::{GIT_IGNORE, OWN_IGNORE, Rules};
 use crate::project::PROJECT_FILE_NAMES;
-use crate::{Mode, Skip};
+use crate::{Fence, Mode, Skip};
 
 #[derive(Debug, Clone)]
 pub struct WalkOptions {
@@ -23,6 +23,7 @@ pub struct WalkOptions {
     pub include_subagents: bool,
     /// Folders that are never entered, such as the palace's own.
     pub avoid: Vec<PathBuf>,
+    pub fence: Fence,
 }
 
 impl Default for WalkOptions {
@@ -34,6 +35,7 @@ impl Default for WalkOptions {
             exclude_patterns: Vec::new(),
             include_subagents: false,
             avoid: Vec::new(),
+            fence: Fence::default(),
         }
     }
 }
@@ -108,7 +110,7 @@ impl<'a> Walker<'a> {
 
     fn run(mut self) -> io::Result<Walked> {
         let use_gitignore = self.options.use_gitignore && self.options.mode != Mode::Conversations;
-        let rules = Rules::above(self.root, use_gitignore, &self.options.exclude_patterns, &mut self.walked.warnings);
+        let rules = Rules::above(self.root, use_gitignore, self.options, &mut self.walked.warnings);
         if self.avoided.iter().any(|avoided| avoided == self.root) {
             self.walked.skipped.push((self.root.into(), Skip::Palace));
         } else {

@@ -8,6 +8,8 @@ use std::rc::Rc;
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::WalkOptions;
+use crate::Fence;
 use crate::decode::decode;
 use crate::project::repository_of;
 
@@ -21,12 +23,14 @@ pub(super) struct Rules {
     own: Vec<Rc<Gitignore>>,
     git: Vec<Rc<Gitignore>>,
     use_gitignore: bool,
+    fence: Fence,
 }
 
 impl Rules {
     /// The rules that reach `root` from outside it. Files above it count only inside its repository.
-    pub fn above(root: &Path, use_gitignore: bool, exclude_patterns: &[String], warnings: &mut Vec<String>) -> Self {
-        let mut rules = Self { use_gitignore, ..Self::default() };
+    pub fn above(root: &Path, use_gitignore: bool, options: &WalkOptions, warnings: &mut Vec<String>) -> Self {
+        let none = Self { use_gitignore, fence: options.fence.clone(), ..Self::default() };
+        let mut rules = none.clone();
         if let Some(repository) = repository_of(root) {
             let folders: Vec<_> = root.ancestors().take_while(|path| path.starts_with(&repository.work_tree)).collect();
             for pair in folders.windows(2).rev() {
@@ -34,12 +38,13 @@ impl Rules {
                 rules = rules.within(pair[1], &present.map(OsString::from).collect::<Vec<_>>(), warnings);
                 // The user asked for a folder that the repository ignores, so its rules are not meant for it.
                 if rules.ignores(pair[0], true) == Some(true) {
-                    rules = Self { use_gitignore, ..Self::default() };
+                    rules = none;
                     break;
                 }
             }
         }
-        rules.excluded = compile(root, "exclude_patterns", exclude_patterns.iter().map(String::as_str), warnings);
+        rules.excluded =
+            compile(root, "exclude_patterns", options.exclude_patterns.iter().map(String::as_str), warnings);
         rules
     }
 
@@ -50,13 +55,13 @@ impl Rules {
         if self.use_gitignore && has(".git") {
             rules.git.clear();
             let shared = repository_of(folder).map_or_else(|| folder.into(), |repository| repository.root);
-            rules.git.extend(read(folder, &shared.join(".git/info/exclude"), warnings));
+            rules.git.extend(read(folder, &shared.join(".git/info/exclude"), &self.fence, warnings));
         }
         if self.use_gitignore && has(GIT_IGNORE) {
-            rules.git.extend(read(folder, &folder.join(GIT_IGNORE), warnings));
+            rules.git.extend(read(folder, &folder.join(GIT_IGNORE), &self.fence, warnings));
         }
         if has(OWN_IGNORE) {
-            rules.own.extend(read(folder, &folder.join(OWN_IGNORE), warnings));
+            rules.own.extend(read(folder, &folder.join(OWN_IGNORE), &self.fence, warnings));
         }
         rules
     }
@@ -72,9 +77,9 @@ impl Rules {
     }
 }
 
-fn read(folder: &Path, file: &Path, warnings: &mut Vec<String>) -> Option<Rc<Gitignore>> {
+fn read(folder: &Path, file: &Path, fence: &Fence, warnings: &mut Vec<String>) -> Option<Rc<Gitignore>> {
     // Opening a pipe would wait for ever.
-    if !file.is_file() {
+    if !file.is_file() || !fence.admits_settings(file) {
         return None;
     }
     let origin = file.display().to_string();

@@ -77,7 +77,8 @@ pub fn read(database: &Connection, path: &Path, options: &ReadOptions, output: &
         out.begin(id);
         out.set_title(&chat.name);
         out.set_branch(&chat.created_on_branch);
-        if let Some(directory) = directories.get_or_insert_with(|| directories_of_chats(path, output)).get(id) {
+        if let Some(directory) = directories.get_or_insert_with(|| directories_of_chats(path, options, output)).get(id)
+        {
             out.set_directory(directory);
         }
         let mut time = chat.created_at;
@@ -117,12 +118,13 @@ fn write_bubble(bubble: Bubble, time: &mut Time, out: &mut Transcript) {
 }
 
 /// Each window's own database lists its chats. One that cannot be read only leaves its chats without a folder.
-fn directories_of_chats(global: &Path, output: &mut Output) -> HashMap<String, String> {
+fn directories_of_chats(global: &Path, options: &ReadOptions, output: &mut Output) -> HashMap<String, String> {
     let windows = global.ancestors().nth(2).and_then(|user| fs::read_dir(user.join("workspaceStorage")).ok());
     let mut directories = HashMap::new();
     for window in windows.into_iter().flatten().flatten() {
         let path = window.path().join("state.vscdb");
-        let Some(workspace) = read_beside(&path, "workspace.json", WORKSPACE_FILE_BYTES) else { continue };
+        let workspace = read_beside(&path, "workspace.json", WORKSPACE_FILE_BYTES, &options.fence);
+        let Some(workspace) = workspace.filter(|_| options.fence.admits(&path)) else { continue };
         let directory = directory::from_workspace_file(&workspace);
         directories
             .extend(chats_of_window(&path, output).unwrap_or_default().into_iter().map(|id| (id, directory.clone())));

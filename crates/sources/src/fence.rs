@@ -1,0 +1,24 @@
+//! Keeping a mine inside one folder, for a caller who may not read the rest of the machine.
+
+use std::path::{Path, PathBuf};
+
+/// The walk follows no link, but readers also open the files around the one that they were given. By default they may
+/// open any.
+#[derive(Debug, Clone, Default)]
+pub struct Fence(Option<PathBuf>);
+
+impl Fence {
+    pub fn around(folder: &Path) -> Self {
+        Self(Some(folder.canonicalize().unwrap_or_else(|_| folder.to_owned())))
+    }
+
+    pub(crate) fn admits(&self, path: &Path) -> bool {
+        self.0.as_ref().is_none_or(|folder| path.canonicalize().is_ok_and(|real| real.starts_with(folder)))
+    }
+
+    /// A repository's settings count even from above the fence, or what it ignores would be mined. One that is reached
+    /// by a link might be any file, and errors quote from it.
+    pub(crate) fn admits_settings(&self, path: &Path) -> bool {
+        self.admits(path) || !path.ancestors().any(Path::is_symlink)
+    }
+}
