@@ -6,12 +6,16 @@
 
 mod cli;
 mod config;
+mod hooks;
 mod lexicon;
 mod mcp;
 mod mesh;
 mod process;
 mod render;
+mod setup;
 mod time;
+mod viewer;
+mod watch;
 
 use std::process::ExitCode;
 

@@ -6,6 +6,7 @@ mod coordination;
 mod daemon;
 mod doctor;
 mod drawers;
+mod forget;
 mod graph;
 mod help;
 mod init;
@@ -20,6 +21,7 @@ mod read;
 mod rooms;
 mod search;
 mod tidy;
+mod transfer;
 mod wings;
 
 use std::io::BufRead;
@@ -121,6 +123,18 @@ enum Command {
     Completions(help::Completions),
     /// Print the manual page
     Man(help::Man),
+    #[command(flatten)]
+    Forgetting(forget::Command),
+    #[command(flatten)]
+    Transfer(transfer::Command),
+    #[command(flatten)]
+    Hooks(crate::hooks::Command),
+    #[command(flatten)]
+    Setup(crate::setup::Command),
+    #[command(flatten)]
+    Watch(crate::watch::Command),
+    #[command(flatten)]
+    Viewer(crate::viewer::Command),
     /// Rename wings to their normal form: lower case, with underscores
     #[command(hide = true)]
     MigrateWings(wings::MigrateWings),
@@ -184,13 +198,19 @@ pub fn run() -> Result<ExitCode> {
         Command::Completions(command) => command.run(),
         Command::Man(command) => command.run(),
         Command::Update(command) => command.run(),
+        Command::Forgetting(command) => command.run(&config),
+        Command::Transfer(command) => command.run(&config),
+        Command::Hooks(command) => command.run(&config),
+        Command::Setup(command) => command.run(&config),
+        Command::Watch(command) => command.run(&config),
+        Command::Viewer(command) => command.run(&config),
         Command::Mcp => agents::mcp(&flags, &config),
         Command::RepairStatus => leftovers::repair_status(&config),
     }
 }
 
 /// Says that there is no palace, and gives `status` back.
-fn no_palace(config: &Config, json: bool, status: ExitCode) -> Result<ExitCode> {
+pub(crate) fn no_palace(config: &Config, json: bool, status: ExitCode) -> Result<ExitCode> {
     if json {
         render::print_json(&serde_json::json!({"error": format!("No palace found at {}", config.palace.display())}))?;
     } else {
@@ -209,7 +229,7 @@ fn has_python_palace(config: &Config) -> bool {
 }
 
 /// A line from the user. `None` at the end of input.
-fn ask(prompt: &str) -> Result<Option<String>> {
+pub(crate) fn ask(prompt: &str) -> Result<Option<String>> {
     render::print(prompt)?;
     let answer = std::io::stdin().lock().lines().next().transpose()?;
     if answer.is_none() {
@@ -218,11 +238,11 @@ fn ask(prompt: &str) -> Result<Option<String>> {
     Ok(answer.map(|answer| answer.trim().to_owned()))
 }
 
-fn is_yes(answer: Option<String>) -> bool {
+pub(crate) fn is_yes(answer: Option<String>) -> bool {
     answer.is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
 
-fn status_if(is_success: bool) -> ExitCode {
+pub(crate) fn status_if(is_success: bool) -> ExitCode {
     if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 

@@ -5,6 +5,7 @@
 
 pub mod audit;
 mod batches;
+pub mod browse;
 mod chat;
 mod coordination;
 mod disk;
@@ -14,19 +15,24 @@ mod embed;
 mod error;
 #[doc(hidden)]
 pub mod failpoint;
+pub mod forget;
 mod graph;
 mod ids;
 mod index;
 mod job;
 mod knowledge;
+pub mod legacy;
 pub mod locks;
 mod mine;
 mod names;
 mod notes;
 mod organise;
 mod palace;
+pub mod recall;
 mod search;
+pub mod secrets;
 mod store;
+pub mod transfer;
 mod upkeep;
 mod words;
 

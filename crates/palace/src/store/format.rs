@@ -13,7 +13,12 @@ use crate::locks::{Access, FileLock};
 use crate::{disk, failpoint, ids};
 
 /// Step `n` turns format `n` into format `n + 1`. A released step is never edited, only followed by new ones.
-const STEPS: &[&str] = &[include_str!("format_1.sql")];
+const STEPS: &[&str] = &[concat!(
+    include_str!("format_1/memory.sql"),
+    include_str!("format_1/forgetting.sql"),
+    include_str!("format_1/legacy.sql"),
+    include_str!("format_1/recall.sql")
+)];
 /// "MPal", so that `file` and we can tell a palace from any other SQLite database.
 const APPLICATION_ID: u32 = 0x4d50_616c;
 

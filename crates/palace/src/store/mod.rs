@@ -3,22 +3,27 @@
 //! A method of [`Store`] that writes is one whole transaction, synced before it returns. Reads go through a
 //! [`Snapshot`]. No caller ever sees a connection, and nothing slow happens inside a transaction.
 
+pub(crate) mod browse;
 mod changes;
 mod connection;
 mod drawers;
 mod events;
 mod facts;
+pub(crate) mod forget;
 mod format;
 mod health;
 mod labels;
+pub(crate) mod legacy;
 mod mined;
 mod notes;
 mod pages;
 mod projects;
+pub(crate) mod recall;
 mod relabel;
 mod rows;
 mod salvage;
 mod tasks;
+pub(crate) mod transfer;
 mod tunnels;
 mod vectors;
 

@@ -1,0 +1,1 @@
+//! Ways to look through a palace without a question.

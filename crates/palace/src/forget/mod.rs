@@ -1,0 +1,1 @@
+//! Removing text from every file of a palace, for good.

@@ -1,0 +1,1 @@
+//! Importing a palace of the Python program.

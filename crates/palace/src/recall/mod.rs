@@ -1,0 +1,1 @@
+//! Saving turns as they happen, and choosing what to tell an agent.

@@ -1,0 +1,1 @@
+//! Noticing and masking keys and tokens.

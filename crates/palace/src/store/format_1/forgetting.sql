@@ -1,0 +1,1 @@
+-- What was forgotten, and where secrets lie.

@@ -1,0 +1,1 @@
+-- How far the palace of the Python program has been imported.

@@ -1,0 +1,1 @@
+-- What hooks saved and recalled on this machine.

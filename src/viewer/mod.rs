@@ -1,0 +1,17 @@
+//! The page where people see, search and correct their memory.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::config::Config;
+
+#[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(&self, _config: &Config) -> Result<ExitCode> {
+        match *self {}
+    }
+}

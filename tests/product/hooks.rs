@@ -1,0 +1,1 @@
+//! Capture and recall, on the payloads that hosts send.

@@ -1,0 +1,1 @@
+//! Importing palaces of the Python program.

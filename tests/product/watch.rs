@@ -1,0 +1,1 @@
+//! Keeping folders current.
