@@ -14,6 +14,7 @@ mod read;
 mod split;
 mod walk;
 
+pub use conversation::{RECALL_CLOSING, RECALL_OPENING, conversation_key, without_recalled};
 pub use document::{Extractor, serve_extraction};
 pub use fence::Fence;
 pub use found::{Conversation, Document, Found, Place, Role, Section, Skip, Turn};

@@ -13,6 +13,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 pub(crate) use project::wing_of_directory;
+pub(crate) use reader::conversation_part;
 pub use report::{FileOutcome, MinePlan, MineReport};
 use sources::{Entry, Fence, Mode, ReadOptions, WalkOptions};
 pub use sync::{SyncReport, SyncRequest};
@@ -267,7 +268,7 @@ fn read_options(palace: &Palace, request: &MineRequest, entry: &Entry) -> ReadOp
 }
 
 /// What the file looks like now, with those that it depends on. Empty, and so never equal, if it is still being written.
-fn fingerprint(path: &Path, metadata: &std::fs::Metadata) -> String {
+pub(crate) fn fingerprint(path: &Path, metadata: &std::fs::Metadata) -> String {
     let companions: Vec<_> = sources::companions(path).iter().filter_map(|other| other.metadata().ok()).collect();
     let files = || std::iter::once(metadata).chain(&companions);
     if files().any(disk::is_unsettled) {
@@ -278,7 +279,7 @@ fn fingerprint(path: &Path, metadata: &std::fs::Metadata) -> String {
 }
 
 impl FileRecord {
-    fn is_current(&self, fingerprint: &str, recipe: &str) -> bool {
+    pub(crate) fn is_current(&self, fingerprint: &str, recipe: &str) -> bool {
         !fingerprint.is_empty() && self.fingerprint == fingerprint && self.recipe == recipe
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use sources::{Bookmark, Conversation, Document, Entry, Found, Skip};
+use sources::{Bookmark, Conversation, Document, Entry, Found, Skip, Turn};
 
 use super::batch::{Batch, OpenFile};
 use super::language::LanguageSample;
@@ -267,44 +267,58 @@ impl<'a> Reader<'a> {
     }
 
     fn take_conversation(&mut self, conversation: Conversation, reading: &mut Reading<'_>) {
-        let Conversation { key, host, title, branch, working_directory, turns } = conversation;
         reading.gave_conversations = true;
-        self.conversations.extend((!turns.is_empty()).then(|| key.clone()));
-        let by_directory = working_directory.as_deref().filter(|_| self.request.wing.is_none());
+        self.conversations.extend((!conversation.turns.is_empty()).then(|| conversation.key.clone()));
+        let directory = conversation.working_directory.as_deref();
+        let by_directory = directory.filter(|_| self.request.wing.is_none());
         let wing =
             by_directory.map_or_else(|| self.site.wing.clone(), |directory| self.site.wing_of_directory(directory));
-        let wing = self.site.routes.follow(&wing, working_directory.as_deref());
-        let speech =
-            || turns.iter().filter(|turn| !crate::Kind::from(turn.role).is_tool()).map(|turn| turn.text.as_str());
-        let room = sources::conversation_room(&opening(speech())).to_owned();
-        speech().for_each(|text| self.language.add(text));
-
-        // A turn with no time was said about when the one before it was.
-        let mut said_at = turns.iter().find_map(|turn| turn.said_at).unwrap_or(reading.modified);
-        let bytes = turns.iter().map(|turn| turn.text.len() + 100).sum();
-        let turns = turns.into_iter().map(|turn| {
-            said_at = turn.said_at.unwrap_or(said_at);
-            let id = ids::turn(&key, turn.id.as_ref().unwrap_or(&turn.text), turn.part);
-            let passages = match crate::Kind::from(turn.role).is_tool() {
-                true => sources::cut::passages(&turn.text, &|_| true),
-                false => embed::cut(&turn.text, self.embedder),
-            };
-            NewTurn { id, turn, said_at, passages }
-        });
-        let part = ConversationPart {
-            turns: turns.collect(),
-            key,
-            path: reading.path.clone(),
-            host,
-            title,
-            branch,
-            directory: working_directory,
-            wing,
-            wing_is_chosen: self.request.wing.is_some(),
-            room,
-        };
-        self.batch.push(Mined::Conversation(part), bytes);
+        let wing = self.site.routes.follow(&wing, directory);
+        speech(&conversation.turns).for_each(|text| self.language.add(text));
+        let bytes = conversation.turns.iter().map(|turn| turn.text.len() + 100).sum();
+        let part = conversation_part(conversation, &reading.path, wing, reading.modified, self.embedder);
+        self.batch
+            .push(Mined::Conversation(ConversationPart { wing_is_chosen: self.request.wing.is_some(), ..part }), bytes);
     }
+}
+
+/// A conversation as the store takes it. `modified` stands in for times that it lacks.
+pub(crate) fn conversation_part(
+    conversation: Conversation,
+    path: &str,
+    wing: String,
+    modified: Timestamp,
+    embedder: Option<&Embedder>,
+) -> ConversationPart {
+    let Conversation { key, host, title, branch, working_directory, turns } = conversation;
+    let room = sources::conversation_room(&opening(speech(&turns))).to_owned();
+    // A turn with no time was said about when the one before it was.
+    let mut said_at = turns.iter().find_map(|turn| turn.said_at).unwrap_or(modified);
+    let turns = turns.into_iter().map(|turn| {
+        said_at = turn.said_at.unwrap_or(said_at);
+        let id = ids::turn(&key, turn.id.as_ref().unwrap_or(&turn.text), turn.part);
+        let passages = match crate::Kind::from(turn.role).is_tool() {
+            true => sources::cut::passages(&turn.text, &|_| true),
+            false => embed::cut(&turn.text, embedder),
+        };
+        NewTurn { id, turn, said_at, passages }
+    });
+    ConversationPart {
+        turns: turns.collect(),
+        key,
+        path: path.to_owned(),
+        host,
+        title,
+        branch,
+        directory: working_directory,
+        wing,
+        wing_is_chosen: false,
+        room,
+    }
+}
+
+fn speech(turns: &[Turn]) -> impl Iterator<Item = &str> {
+    turns.iter().filter(|turn| !crate::Kind::from(turn.role).is_tool()).map(|turn| turn.text.as_str())
 }
 
 fn opening<'t>(texts: impl Iterator<Item = &'t str>) -> String {

@@ -1,1 +1,217 @@
 //! Saving turns as they happen, and choosing what to tell an agent.
+//!
+//! It all runs while somebody waits for a reply, so nothing here grows with the palace except one search.
+
+mod brief;
+mod capture;
+pub(crate) mod cues;
+mod prompt;
+mod standing;
+mod subject;
+
+use std::ops::Range;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+pub use self::brief::Brief;
+pub use self::capture::{Capture, Captured, EarlyTurn};
+pub use self::prompt::Prompt;
+use crate::drawer::{Drawer, Source};
+use crate::error::Result;
+use crate::mine::path_text;
+use crate::palace::Palace;
+use crate::store::Snapshot;
+use crate::{disk, ids};
+
+/// A conversation that is going on.
+#[derive(Debug, Clone, Copy)]
+pub struct Session<'a> {
+    /// As hooks name it: `claude-code`.
+    pub host: &'a str,
+    /// As its transcripts' reader names it: `Claude Code`.
+    pub recorder: &'static str,
+    /// Empty if the host gave none.
+    pub id: &'a str,
+    /// A file that holds this conversation and no other.
+    pub transcript: Option<&'a Path>,
+}
+
+impl Session<'_> {
+    fn key(&self) -> String {
+        sources::conversation_key(self.recorder, self.id)
+    }
+
+    pub(crate) fn source_key(&self) -> String {
+        ids::digest(["conversation", &self.key()])
+    }
+
+    /// Its sources: a resumed conversation's file may hold it under several ids.
+    fn sources(&self, store: &Snapshot<'_>) -> Result<Vec<i64>> {
+        let path = self.transcript.map(|path| path_text(&disk::resolve(path)));
+        let mut sources = path.map_or(Ok(Vec::new()), |path| store.sources_at(&path))?;
+        sources.extend(
+            store.conversation_by_key(&self.source_key())?.map(|(no, _)| no).filter(|no| !sources.contains(no)),
+        );
+        Ok(sources)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    Start,
+    /// The host summarised or cleared the conversation.
+    Compaction,
+    Prompt,
+}
+
+impl Occasion {
+    /// The names are stored.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Compaction => "compaction",
+            Self::Prompt => "prompt",
+        }
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        [Self::Start, Self::Compaction, Self::Prompt].into_iter().find(|occasion| occasion.name() == name)
+    }
+}
+
+/// Why a drawer was quoted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reason {
+    Rule,
+    Decision,
+    Note,
+    LastConversation,
+    Task,
+    Match,
+    ExactMatch,
+    Reply,
+    Update,
+}
+
+impl Reason {
+    const ALL: [(Self, &'static str, &'static str); 9] = [
+        (Self::Rule, "rule", "a standing rule or preference"),
+        (Self::Decision, "decision", "a decision that nothing later overturns"),
+        (Self::Note, "note", "one of the project's latest notes"),
+        (Self::LastConversation, "last_conversation", "where the last conversation stopped"),
+        (Self::Task, "task", "an unfinished task"),
+        (Self::Match, "match", "a strong match for the prompt"),
+        (Self::ExactMatch, "exact_match", "it holds a rare name or code that is in the prompt"),
+        (Self::Reply, "reply", "the other half of an exchange that matched"),
+        (Self::Update, "update", "it changes something that matched"),
+    ];
+
+    /// The names are stored.
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    /// For a person.
+    pub fn explained(self) -> &'static str {
+        Self::ALL[self as usize].2
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.1 == name).map(|known| known.0)
+    }
+}
+
+/// A part of a drawer that is worth telling an agent.
+#[derive(Debug, Clone)]
+pub struct Quotation {
+    pub drawer: Drawer,
+    /// The bytes of its text, in order.
+    pub spans: Vec<Range<usize>>,
+    pub reason: Reason,
+    /// Of a match: about 0 for none and 1 for a sure one.
+    pub strength: Option<f32>,
+    /// The id of a later drawer that may have changed this.
+    pub earlier_than: Option<String>,
+}
+
+impl Quotation {
+    fn new(drawer: Drawer, span: Range<usize>, reason: Reason) -> Self {
+        Self { drawer, spans: vec![span], reason, strength: None, earlier_than: None }
+    }
+
+    pub fn cited(&self) -> Cited {
+        Cited { id: self.drawer.id.clone(), reason: self.reason, strength: self.strength }
+    }
+}
+
+/// What the record keeps of a quotation.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Cited {
+    pub id: String,
+    pub reason: Reason,
+    pub strength: Option<f32>,
+}
+
+/// One text that a hook gave to an agent.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Injection {
+    pub at: Timestamp,
+    pub host: String,
+    /// The host's id for the conversation.
+    pub session: String,
+    /// The conversation that it went into, once that has been saved.
+    pub conversation: Option<Source>,
+    pub occasion: Occasion,
+    /// About how long the text was.
+    pub tokens: u64,
+    /// Each with the drawer as it is now, unmasked, unless it has been deleted.
+    pub drawers: Vec<(Cited, Option<Drawer>)>,
+}
+
+/// When a host's hook last stored something new.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LastSave {
+    pub host: String,
+    pub at: Timestamp,
+    pub turns: u64,
+}
+
+impl Palace {
+    /// Claims the right to inject. Of the hooks that fire for one event, one gets true.
+    pub fn claim_injection(&self, to: &Session<'_>, occasion: Occasion, cited: &[Cited], tokens: u64) -> Result<bool> {
+        self.store.record_injection(to, occasion, cited, tokens)
+    }
+
+    /// From now on the conversation is taken to hold nothing that it was told, or that was said in it, before.
+    pub fn note_compaction(&self, session: &Session<'_>) -> Result<()> {
+        self.store.record_compaction(session.id)
+    }
+
+    /// Whether it has been compacted, and given no brief since.
+    pub fn owes_brief(&self, session: &Session<'_>) -> Result<bool> {
+        let context = self.store.snapshot()?.context_of(session.id)?;
+        Ok(context.compacted_at > 0 && context.last_brief.is_none())
+    }
+
+    /// The wing that the conversation is filed in, once it has been saved.
+    pub fn wing_of_session(&self, session: &Session<'_>) -> Result<Option<String>> {
+        Ok(self.store.snapshot()?.conversation_by_key(&session.source_key())?.map(|(_, wing)| wing))
+    }
+
+    /// How many of the user's prompts in it are stored.
+    pub fn prompts_in(&self, session: &Session<'_>) -> Result<u64> {
+        let store = self.store.snapshot()?;
+        session.sources(&store)?.into_iter().map(|source| store.prompt_count(source)).sum()
+    }
+
+    /// What was injected, newest first: everywhere, or into the conversations whose ids begin with `session`.
+    pub fn injections(&self, session: Option<&str>, most: u32) -> Result<Vec<Injection>> {
+        self.store.snapshot()?.injections(session, most)
+    }
+
+    /// One for each host that has saved, the latest first.
+    pub fn last_saves(&self) -> Result<Vec<LastSave>> {
+        self.store.snapshot()?.last_saves()
+    }
+}

@@ -54,6 +54,7 @@ impl Search<'_> {
             is_exact: candidate.exact > 0.0,
             earlier_than: None,
             repeats: Vec::new(),
+            fit: self.fit(candidate),
             row: candidate.id,
             cosine: candidate.cosine,
         }))

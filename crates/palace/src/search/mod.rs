@@ -92,6 +92,8 @@ pub struct Hit {
     pub earlier_than: Option<String>,
     /// Other drawers with the same text.
     pub repeats: Vec<Drawer>,
+    /// How well it matches by words and meaning, on the scale of [`Answer::confidence`].
+    pub(crate) fit: f32,
     row: RowId,
     cosine: Option<f32>,
 }

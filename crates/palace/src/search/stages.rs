@@ -176,19 +176,19 @@ impl Search<'_> {
     /// How sure it is that the leading hits are about what was asked. Unlike a score, it is not relative to the rest.
     pub(super) fn confidence(&self, hits: &[Hit]) -> f32 {
         let of = |hit: &Hit| {
-            if hit.is_exact || (self.terms.is_only_dates && hit.stages[Stage::Date] >= DATE_ALONE / 2.0) {
-                return 1.0;
-            }
-            let beside = LIFT.iter().filter_map(|(step, _)| self.view.neighbour(hit.row, *step).ok().flatten());
-            let rows: Vec<_> = beside.chain([hit.row]).collect();
-            let coverage = self.terms.share(|term| rows.iter().any(|&row| term.is_in(row)));
-            match hit.cosine.zip(self.meaning.as_ref()) {
-                Some((cosine, meaning)) => {
-                    meaning.trust * (cosine + WORDS_IN_CONFIDENCE * coverage) + (1.0 - meaning.trust) * coverage
-                }
-                None => coverage,
-            }
+            let is_sure = hit.is_exact || (self.terms.is_only_dates && hit.stages[Stage::Date] >= DATE_ALONE / 2.0);
+            if is_sure { 1.0 } else { hit.fit }
         };
-        hits.iter().take(3).map(of).fold(0.0, f32::max).min(1.0)
+        hits.iter().take(3).map(of).fold(0.0, f32::max)
+    }
+
+    pub(super) fn fit(&self, candidate: &Candidate) -> f32 {
+        let beside = LIFT.iter().filter_map(|(step, _)| self.view.neighbour(candidate.id, *step).ok().flatten());
+        let rows: Vec<_> = beside.chain([candidate.id]).collect();
+        let coverage = self.terms.share(|term| rows.iter().any(|&row| term.is_in(row)));
+        let with_meaning = candidate.cosine.zip(self.meaning.as_ref()).map(|(cosine, meaning)| {
+            meaning.trust * (cosine + WORDS_IN_CONFIDENCE * coverage) + (1.0 - meaning.trust) * coverage
+        });
+        with_meaning.unwrap_or(coverage).min(1.0)
     }
 }

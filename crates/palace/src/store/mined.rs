@@ -235,6 +235,7 @@ impl Transaction<'_> {
     fn extend_conversation(&mut self, part: &ConversationPart, agent: &str) -> Result<Tally> {
         let mut end = self.conversation_end(part)?;
         let mut tally = Tally::default();
+        self.retire_early_turns(part, (&mut end.position, &mut end.slot))?;
         for new in &part.turns {
             let (mut id, text) = (new.id.clone(), new.turn.text.as_str());
             let mut stored = self.drawer(&id)?;
@@ -255,6 +256,7 @@ impl Transaction<'_> {
                     self.share_turn(&old, &mut end)?;
                 }
                 None if self.is_buried(&id)? || (id != new.id && self.is_buried(&new.id)?) => {}
+                None if self.is_overtaken(new, end.source)? => {}
                 None => {
                     tally.added += 1;
                     self.append_turn(&id, new, agent, &mut end)?;

@@ -172,6 +172,7 @@ impl Transaction<'_> {
         if !new.kind.is_tool() {
             self.await_vectors(no, new.said_at, new.text.len())?;
         }
+        self.note_statements(no, new.kind, new.text)?;
         self.changed.insert(no);
         Ok(no)
     }
@@ -185,6 +186,7 @@ impl Transaction<'_> {
         if !old.kind.is_tool() {
             self.await_vectors(old.no, old.said_at.as_microsecond(), text.len())?;
         }
+        self.note_statements(old.no, old.kind, text)?;
         self.changed.insert(old.no);
         Ok(())
     }

@@ -11,6 +11,7 @@ mod formats;
 mod identity;
 mod json;
 mod markup;
+mod recalled;
 pub(crate) mod sidecar;
 pub(crate) mod stream;
 pub(crate) mod text;
@@ -19,9 +20,11 @@ mod transcript;
 
 pub(crate) use bookmark::Checkpoint;
 use json::Sample;
+pub use recalled::{RECALL_CLOSING, RECALL_OPENING, without_recalled};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use transcript::Transcript;
+pub use transcript::conversation_key;
 
 use crate::read::Input;
 

@@ -56,7 +56,7 @@ impl Tool {
 fn recalls(command: &str) -> bool {
     let mut words = command.split_whitespace();
     words.next().is_some_and(|program| program.rsplit('/').next() == Some("mempalace"))
-        && matches!(words.next(), Some("search" | "wake-up"))
+        && matches!(words.next(), Some("search" | "wake-up" | "recalled" | "hook"))
 }
 
 impl OpenCalls {

@@ -1,5 +1,6 @@
 //! What every reader writes to. It gives turns their ids, leaves out what is not memory, and cuts parts.
 
+use std::borrow::Cow;
 use std::mem::take;
 
 use jiff::Timestamp;
@@ -8,6 +9,7 @@ use serde_json::Value;
 
 use super::identity::{Repeats, digest, is_uuid, uuid};
 use super::json::Time;
+use super::recalled::without_recalled;
 use super::tools::{OpenCalls, Tool, render, without_binary};
 use crate::read::Output;
 use crate::{Conversation, Found, Role, Skip, Turn};
@@ -174,6 +176,7 @@ impl Transcript {
     fn push(&mut self, role: Role, speaker: Option<String>, text: String) {
         let part = self.message.parts;
         self.message.parts += 1;
+        let text = if let Cow::Owned(rest) = without_recalled(&text) { rest } else { text };
         if text.trim().is_empty() {
             return;
         }
@@ -227,10 +230,9 @@ impl Transcript {
         if self.turns.is_empty() && !retitled {
             return;
         }
-        let host = self.host.to_ascii_lowercase().replace(' ', "-");
         let key = match &self.progress.session {
-            Some(session) => format!("{host}:{session}"),
-            None => format!("{host}:{:016x}", self.progress.opening.unwrap_or_default()),
+            Some(session) => conversation_key(self.host, session),
+            None => conversation_key(self.host, &format!("{:016x}", self.progress.opening.unwrap_or_default())),
         };
         (self.progress.delivered, self.bytes) = (true, 0);
         self.ready.push(Conversation {
@@ -242,6 +244,11 @@ impl Transcript {
             turns: take(&mut self.turns),
         });
     }
+}
+
+/// The key of the conversation to which a host gave this id.
+pub fn conversation_key(host: &str, session: &str) -> String {
+    format!("{}:{session}", host.to_ascii_lowercase().replace(' ', "-"))
 }
 
 fn non_blank(text: &str) -> Option<String> {

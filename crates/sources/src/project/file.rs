@@ -23,6 +23,8 @@ pub struct ProjectFile {
     pub wing: Option<String>,
     pub rooms: Vec<Room>,
     pub exclude_patterns: Vec<String>,
+    /// `capture: false`: hooks do not save the conversations that are held here.
+    pub opts_out: bool,
     /// What the user should hear about, though it stops nothing.
     pub notices: Vec<String>,
 }
@@ -45,6 +47,7 @@ impl ProjectFile {
             wing: written.wing.filter(|wing| !wing.trim().is_empty()),
             rooms: written.rooms.unwrap_or_default().0.into_iter().map(|room| room.0).collect(),
             exclude_patterns: written.exclude_patterns.unwrap_or_default().lines(),
+            opts_out: written.capture == Some(false),
         }))
     }
 
@@ -108,8 +111,8 @@ fn read(path: &Path) -> Result<String, String> {
 fn parse(path: &Path, text: &str) -> Result<Written, String> {
     serde_saphyr::from_str::<Option<Written>>(text).map(Option::unwrap_or_default).map_err(|error| {
         format!(
-            "{}: {}. Correct it or delete the file. It may hold `wing: NAME`, `rooms:` (a list, each with a `name`) \
-             and `exclude_patterns:` (a list, with quotes around a pattern that starts with * or !).",
+            "{}: {}. Correct it or delete the file. It may hold `wing: NAME`, `capture: false`, `rooms:` (a list, each \
+             with a `name`) and `exclude_patterns:` (a list, with quotes around a pattern that starts with * or !).",
             path.display(),
             error.without_snippet(),
         )
@@ -131,6 +134,7 @@ struct Written {
     wing: Option<String>,
     rooms: Option<List<WrittenRoom>>,
     exclude_patterns: Option<List<String>>,
+    capture: Option<bool>,
     #[serde(flatten)]
     unknown: BTreeMap<String, IgnoredAny>,
 }

@@ -31,6 +31,7 @@ fn the_project_file_is_read_as_people_write_it() {
         wing: Some("2026".into()),
         rooms: vec![room("007", &["no", "1.10", "docs"]), room("kiln", &[]), room("glaze", &["celadon", "tenmoku"])],
         exclude_patterns: vec!["*.bak".into()],
+        opts_out: false,
         notices: Vec::new(),
     };
     assert_eq!(load(yaml), Ok(expected));

@@ -1,0 +1,124 @@
+//! What an agent should know of a project before it starts.
+
+use std::ops::Range;
+
+use super::cues::Cue;
+use super::standing::{self, Fate};
+use super::{Cited, Quotation, Reason, Session, subject};
+use crate::coordination::{Task, TaskQuery};
+use crate::drawer::{Drawer, Kind, Page, RoomCount};
+use crate::error::Result;
+use crate::ids;
+use crate::palace::Palace;
+use crate::store::Snapshot;
+
+const MOST_TASKS: u64 = 5;
+/// How far back to look for a conversation in which something was asked: in a room, then in each conversation.
+const PROMPTS_SCANNED: usize = 200;
+const CONVERSATIONS_TRIED: usize = 5;
+const PROMPTS_TRIED: usize = 6;
+/// "Done." does not say where things stand.
+const SHORTEST_REPORT: usize = 60;
+const PROMPT_BYTES: usize = 300;
+const REPLY_BYTES: usize = 500;
+
+/// Each list has the most telling first. It holds more than fits: the caller has the budget.
+#[derive(Debug, Clone)]
+pub struct Brief {
+    pub rules: Vec<Quotation>,
+    pub decisions: Vec<Quotation>,
+    pub notes: Vec<Quotation>,
+    /// Turns of one conversation, in the order in which they were said.
+    pub last_conversation: Vec<Quotation>,
+    pub tasks: Page<Task>,
+}
+
+impl Task {
+    pub fn cited(&self) -> Cited {
+        Cited { id: ids::task(&self.request.id), reason: Reason::Task, strength: None }
+    }
+}
+
+impl Palace {
+    /// Of one wing, or of all. The conversation `besides` is not taken for the last one.
+    pub fn brief(&self, wing: Option<&str>, besides: Option<&Session<'_>>) -> Result<Brief> {
+        let tasks = self.tasks(&TaskQuery { project: wing, limit: MOST_TASKS, ..TaskQuery::default() })?;
+        let store = self.store.snapshot()?;
+        let all = store.rooms()?;
+        let rooms: Vec<_> = all.iter().filter(|room| wing.is_none_or(|wing| wing == room.wing)).cloned().collect();
+        let statements = standing::statements(&store, &rooms, &all)?;
+        let standing = |cues: &[Cue], reason: Reason| {
+            let of_kind = statements.iter().filter(|statement| cues.contains(&statement.cue));
+            let quotations = of_kind.filter_map(|statement| match statement.fate {
+                Fate::Stands => Some(statement.quotation(reason)),
+                // Rules that are worded alike mostly add to each other.
+                Fate::Doubted(_) if reason != Reason::Decision => Some(statement.quotation(reason)),
+                Fate::Doubted(later) => {
+                    let earlier_than = Some(statements[later].drawer.id.clone());
+                    Some(Quotation { earlier_than, ..statement.quotation(reason) })
+                }
+                Fate::Repeated | Fate::Overturned(_) => None,
+            });
+            one_for_each_drawer(quotations)
+        };
+        let own = besides.map_or(Ok(Vec::new()), |session| session.sources(&store))?;
+        Ok(Brief {
+            rules: standing(&[Cue::Rule, Cue::UniversalRule], Reason::Rule),
+            decisions: standing(&[Cue::Decision], Reason::Decision),
+            notes: standing(&[Cue::Note], Reason::Note),
+            last_conversation: last_conversation(&store, &rooms, &own)?,
+            tasks,
+        })
+    }
+}
+
+fn one_for_each_drawer(quotations: impl Iterator<Item = Quotation>) -> Vec<Quotation> {
+    let mut merged: Vec<_> = quotations.collect();
+    merged.dedup_by(|next, kept| {
+        let is_same = next.drawer.no == kept.drawer.no;
+        kept.spans.extend(next.spans.iter().filter(|_| is_same).cloned());
+        is_same
+    });
+    merged
+}
+
+/// What it set out to do if it has no title, the last thing asked that names a subject, and the last report.
+fn last_conversation(store: &Snapshot<'_>, rooms: &[RoomCount], own: &[i64]) -> Result<Vec<Quotation>> {
+    let has_subject = |prompt: &Drawer| !subject::of(&prompt.text).is_empty();
+    let others = store.latest_conversations(rooms, PROMPTS_SCANNED)?.into_iter().filter(|source| !own.contains(source));
+    for source in others.take(CONVERSATIONS_TRIED) {
+        let prompts = store.turns_before(source, Kind::User, u32::MAX, PROMPTS_TRIED)?;
+        let is_titled = prompts.iter().flat_map(|prompt| &prompt.source).any(|source| source.title.is_some());
+        let asked = prompts.into_iter().find(has_subject);
+        let opening = store.turns_after(source, Kind::User, None, 2)?.into_iter().find(has_subject);
+        let opening = opening.filter(|opening| asked.as_ref().is_none_or(|asked| !is_titled && asked.no != opening.no));
+        let mut turns: Vec<_> = opening.into_iter().chain(asked).collect();
+        let Some(since) = turns.last().map(|prompt| prompt.position) else { continue };
+
+        let mut replies = store.turns_before(source, Kind::Assistant, u32::MAX, PROMPTS_TRIED)?;
+        replies.retain(|reply| reply.position > since);
+        let report = replies.iter().position(|reply| reply.text.len() >= SHORTEST_REPORT).unwrap_or(0);
+        // A short last word, such as "Pushed.", may outdate the report before it.
+        turns.extend(replies.get(report).cloned());
+        turns.extend(replies.into_iter().next().filter(|_| report > 0));
+        turns.retain(|turn| rooms.iter().any(|room| room.no == turn.room_no));
+        let quotation = |turn: Drawer| {
+            let spans = both_ends(&turn.text, if turn.kind == Kind::User { PROMPT_BYTES } else { REPLY_BYTES });
+            Quotation { spans, ..Quotation::new(turn, 0..0, Reason::LastConversation) }
+        };
+        return Ok(turns.into_iter().map(quotation).collect());
+    }
+    Ok(Vec::new())
+}
+
+/// About `most` bytes of whole sentences. A report says first what was done and last what is left.
+pub(super) fn both_ends(text: &str, most: usize) -> Vec<Range<usize>> {
+    let whole = 0..text.len();
+    let sentences = if text.len() > most { subject::sentences(text) } else { Vec::new() };
+    let (Some(first), Some(last)) = (sentences.first(), sentences.last()) else { return vec![whole] };
+    let head_end = sentences.iter().map(|span| span.end).take_while(|end| end - first.start <= most * 2 / 5).last();
+    let head = first.start..head_end.unwrap_or(first.end);
+    let room = most.saturating_sub(head.len());
+    let tail = sentences.iter().find(|span| span.start >= head.end && last.end - span.start <= room);
+    [Some(head), tail.map(|from| from.start..last.end)].into_iter().flatten().collect()
+}

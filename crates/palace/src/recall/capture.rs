@@ -1,0 +1,219 @@
+//! Storing what is new in one transcript, at once.
+//!
+//! Unlike a mine it takes no lock, so nothing that another process does can refuse it. That is safe because a turn's
+//! id comes from the transcript: whoever stores it second changes nothing.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use sources::{Bookmark, Conversation, Found, Mode, ReadOptions, Role, Skip, Turn};
+
+use super::Session;
+use crate::disk;
+use crate::drawer::Kind;
+use crate::embed::{self, Embedder};
+use crate::error::{During, Error, Result};
+use crate::index::Fold;
+use crate::mine::{self, SHORT_TAIL, path_text};
+use crate::palace::Palace;
+use crate::store::recall::early_id;
+use crate::store::{ConversationPart, EmbeddedDrawer, FileRecord, Mined};
+
+const AGENT: &str = "hook";
+/// For a conversation that names no directory, as in MemPalace 3.11.0.
+const WING_WITHOUT_PROJECT: &str = "sessions";
+const BYTES_PER_COMMIT: usize = 1 << 20;
+const EMBEDDING_TIME: Duration = Duration::from_millis(20);
+/// What a text is expected to cost until one has been timed.
+const GUESSED_TIME_PER_BYTE: Duration = Duration::from_micros(20);
+const TURNS_CONSIDERED: usize = 16;
+
+pub struct Capture<'a> {
+    pub session: Session<'a>,
+    /// A log, or a database that holds other conversations too. It need not exist yet.
+    pub transcript: Option<&'a Path>,
+    /// Where the agent works, for a conversation that does not say.
+    pub directory: Option<&'a Path>,
+    pub early: Option<EarlyTurn<'a>>,
+    /// Whether a conversation that was held in this folder may be kept.
+    pub admits: &'a dyn Fn(&Path) -> bool,
+}
+
+/// A turn that the host has handed over, and that its transcript may not have yet.
+#[derive(Debug, Clone, Copy)]
+pub struct EarlyTurn<'a> {
+    pub is_reply: bool,
+    pub text: &'a str,
+    /// The host's id for the prompt and its reply, if it has one.
+    pub exchange: Option<&'a str>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Captured {
+    pub added: u64,
+    /// The file is in no format that is known.
+    pub is_unknown: bool,
+}
+
+impl Palace {
+    /// Every turn that is new is durable when this returns.
+    pub fn capture(&self, capture: &Capture<'_>) -> Result<Captured> {
+        let mut captured = match capture.transcript.map(disk::resolve) {
+            Some(path) => self.capture_file(capture, &path)?,
+            None => Captured::default(),
+        };
+        if let Some(early) =
+            capture.early.filter(|early| !early.text.trim().is_empty() && !capture.session.id.is_empty())
+        {
+            captured.added += self.capture_early(capture, early)?;
+        }
+        if captured.added > 0 {
+            self.store.record_save(capture.session.host, captured.added)?;
+        }
+        Ok(captured)
+    }
+
+    fn capture_file(&self, capture: &Capture<'_>, path: &Path) -> Result<Captured> {
+        let metadata = match path.metadata() {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Captured::default()),
+            found => found.during("read", path)?,
+        };
+        // Hooks keep their own record of a file, since they leave out conversations that a mine would take.
+        let (name, fingerprint) = (path_text(path), mine::fingerprint(path, &metadata));
+        let (own_name, recipe) = (format!("{AGENT}:{name}"), sources::READER_VERSION.to_string());
+        let record_of = |name: &str| Ok::<_, Error>(self.store.snapshot()?.file_records(name)?.remove(name));
+        let record = match record_of(&own_name)? {
+            Some(record) if record.is_current(&fingerprint, &recipe) => return Ok(Captured::default()),
+            Some(record) => Some(record),
+            None => record_of(&name)?,
+        };
+        let bookmark = record.and_then(|record| record.bookmark).map(Bookmark);
+        let modified = metadata.modified().ok().and_then(|time| time.try_into().ok()).unwrap_or_else(Timestamp::now);
+
+        let (mut captured, mut writes, mut bytes, mut failure) = (Captured::default(), Vec::new(), 0, None);
+        let mut take = |found: Found| -> Result<()> {
+            let Found::Conversation(conversation) = found else {
+                let is_known = matches!(found, Found::Skipped { reason, .. } if reason != Skip::UnknownJson);
+                captured.is_unknown |= !is_known;
+                return Ok(());
+            };
+            if bytes >= BYTES_PER_COMMIT {
+                (captured.added, bytes) = (captured.added + self.store_all(&std::mem::take(&mut writes))?, 0);
+            }
+            bytes += conversation.turns.iter().map(|turn| turn.text.len()).sum::<usize>();
+            writes.extend(self.part_of(conversation, capture, &name, modified)?.map(Mined::Conversation));
+            Ok(())
+        };
+        let options = ReadOptions { mode: Mode::Conversations, named_by_user: true, ..ReadOptions::default() };
+        let outcome = sources::read(path, &options, bookmark.as_ref(), &mut |found, _| {
+            failure = take(found).err();
+            if failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        failure.map_or(Ok(()), Err)?;
+        if let Ok(outcome) = &outcome
+            && !writes.is_empty()
+        {
+            let bookmark = outcome.bookmark.clone().map(|bookmark| bookmark.0);
+            let record = FileRecord { fingerprint, recipe, bookmark, skipped: None };
+            writes.push(Mined::Finished { path: own_name, record, documents: None });
+        }
+        // What was read before an error is good.
+        captured.added += self.store_all(&writes)?;
+        outcome.map_err(|cause| Error::invalid(format!("cannot read {}: {cause}", path.display())))?;
+        Ok(captured)
+    }
+
+    fn capture_early(&self, capture: &Capture<'_>, early: EarlyTurn<'_>) -> Result<u64> {
+        let (session, store) = (&capture.session, self.store.snapshot()?);
+        let (role, answered) =
+            if early.is_reply { (Role::Assistant, Kind::User) } else { (Role::User, Kind::Assistant) };
+        let (mut exchange, text) = (early.exchange.map(str::to_owned), sources::without_recalled(early.text));
+        if let Some((source, _)) = store.conversation_by_key(&session.source_key())? {
+            if store.has_said(source, role.into(), &text)? {
+                return Ok(0);
+            }
+            let last = store.turns_before(source, answered, u32::MAX, 1)?.pop();
+            exchange = exchange.or(last.map(|turn| turn.id));
+        }
+        drop(store);
+        let id = early_id(&session.key(), &exchange.unwrap_or_default(), role.into(), &text);
+        let turn = Turn { id: None, part: 0, role, speaker: None, said_at: None, text: text.into_owned() };
+        let turns = Vec::from_iter((!turn.text.trim().is_empty()).then_some(turn));
+        let conversation =
+            Conversation { key: session.key(), host: session.recorder, turns, ..Conversation::default() };
+        let path = capture.transcript.map_or_else(|| session.key(), |path| path_text(&disk::resolve(path)));
+        let Some(mut part) = self.part_of(conversation, capture, &path, Timestamp::now())? else { return Ok(0) };
+        part.turns.iter_mut().for_each(|turn| turn.id.clone_from(&id));
+        self.store_all(&[Mined::Conversation(part)])
+    }
+
+    /// `None` if its project has opted out.
+    fn part_of(
+        &self,
+        mut conversation: Conversation,
+        capture: &Capture<'_>,
+        path: &str,
+        modified: Timestamp,
+    ) -> Result<Option<ConversationPart>> {
+        let directory = conversation.working_directory.take().or_else(|| capture.directory.map(path_text));
+        let wing = match directory.as_deref().map(Path::new) {
+            Some(directory) if !(capture.admits)(directory) => return Ok(None),
+            Some(directory) => self.wing_at(directory)?,
+            None => self.store.snapshot()?.routes()?.follow(WING_WITHOUT_PROJECT, None),
+        };
+        conversation.working_directory = directory;
+        Ok(Some(mine::conversation_part(conversation, path, wing, modified, self.local_embedder()?.as_deref())))
+    }
+
+    fn store_all(&self, writes: &[Mined]) -> Result<u64> {
+        if writes.is_empty() {
+            return Ok(0);
+        }
+        Ok(self.store.file_mined(writes, AGENT)?.iter().map(|tally| tally.added).sum())
+    }
+
+    /// A hook never downloads, and cannot afford to wait for an endpoint.
+    fn local_embedder(&self) -> Result<Option<std::sync::Arc<Embedder>>> {
+        let model = self.store.snapshot()?.models()?.searched.name;
+        Ok(embed::builtin(&model).and_then(|_| self.embedders.load(&model).ok()))
+    }
+
+    /// A hook's small share of the upkeep, so that search stays good where no server ever runs: vectors for the
+    /// conversation's latest turns, the user's first, and one slice of indexing if it is due.
+    pub fn tend(&self, session: &Session<'_>) -> Result<()> {
+        if let Some(embedder) = self.local_embedder()? {
+            self.embed_latest(session, &embedder)?;
+        }
+        self.index.fold(&self.store, &Fold { tolerance: 2 * SHORT_TAIL, ..Fold::slice() })
+    }
+
+    fn embed_latest(&self, session: &Session<'_>, embedder: &Embedder) -> Result<()> {
+        let store = self.store.snapshot()?;
+        let (model, mut waiting) = (store.models()?.searched.no, Vec::new());
+        for kind in [Kind::User, Kind::Assistant] {
+            for source in session.sources(&store)? {
+                for turn in store.turns_before(source, kind, u32::MAX, TURNS_CONSIDERED)? {
+                    waiting.extend(store.is_waiting(turn.no, model)?.then_some(turn));
+                }
+            }
+        }
+        drop(store);
+        let (began, mut bytes, mut embedded) = (Instant::now(), 0, Vec::new());
+        for turn in waiting {
+            let (spent, length) = (began.elapsed(), u32::try_from(turn.text.len()).unwrap_or(u32::MAX));
+            if spent + spent.checked_div(bytes).unwrap_or(GUESSED_TIME_PER_BYTE) * length > EMBEDDING_TIME {
+                continue;
+            }
+            let (vectors, _) = embedder.embed_drawers(self.store.snapshot()?, model, &[turn.embedded_texts()])?;
+            embedded.extend(vectors.into_iter().map(|vectors| EmbeddedDrawer {
+                no: turn.no,
+                text: turn.text.clone(),
+                vectors,
+            }));
+            bytes += length;
+        }
+        if embedded.is_empty() { Ok(()) } else { self.store.add_vectors(&embedded) }
+    }
+}

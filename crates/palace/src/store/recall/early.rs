@@ -1,0 +1,92 @@
+//! Early turns: those that a host hands to a hook before it writes them to its transcript.
+//!
+//! One is stored at once, under an id that marks it, and gives way to the transcript's turn when that is read.
+
+use crate::drawer::Kind;
+use crate::error::Result;
+use crate::ids;
+use crate::store::rows::{read_drawer, select_drawers};
+use crate::store::{ConversationPart, NewTurn, Snapshot, Transaction};
+
+const PREFIX: &str = "drawer_early_";
+/// A reply that a host hands over whole may be this many turns in its transcript.
+const MOST_PIECES: usize = 32;
+
+fn prefix_in(conversation: &str) -> String {
+    format!("{PREFIX}{}_", &ids::digest([conversation])[..12])
+}
+
+/// `exchange` tells apart the times that the same words are said.
+pub(crate) fn early_id(conversation: &str, exchange: &str, kind: Kind, text: &str) -> String {
+    prefix_in(conversation) + &ids::digest([exchange, kind.name(), text])
+}
+
+/// Hosts join a message's blocks, and trim them, in their own ways.
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
+impl Transaction<'_> {
+    /// Removes the early turns that `part` brings for good. `end` is the conversation's next position and slot.
+    pub(in crate::store) fn retire_early_turns(
+        &mut self,
+        part: &ConversationPart,
+        (position, slot): (&mut u32, &mut u32),
+    ) -> Result<()> {
+        let low = prefix_in(&part.key);
+        let sql = select_drawers!("WHERE d.id > ?1 AND d.id < ?1 || '~' AND d.clock IS NULL ORDER BY d.position DESC");
+        let early = self.all(sql, [low], read_drawer)?;
+        if early.is_empty() {
+            return Ok(());
+        }
+        let mut arriving = Vec::new();
+        for new in part.turns.iter().filter(|new| Kind::from(new.turn.role).is_speech()) {
+            if !new.id.starts_with(PREFIX) && self.drawer(&new.id)?.is_none() {
+                arriving.push((Kind::from(new.turn.role), squeezed(&new.turn.text)));
+            }
+        }
+        for turn in early {
+            let (said, is_last) = (squeezed(&turn.text), turn.position + 1 == *position);
+            let of_its_kind = arriving.iter().filter(|(kind, _)| *kind == turn.kind).map(|(_, text)| text.as_str());
+            // The transcript may have had the reply's first pieces all along.
+            let source = turn.source.as_ref().filter(|_| turn.kind == Kind::Assistant);
+            let before = source.map_or(Ok(String::new()), |source| self.reply_before(source.no, turn.position))?;
+            if (before + &of_its_kind.collect::<String>()).contains(&said) {
+                self.remove_drawer(turn.no)?;
+                if is_last {
+                    (*position, *slot) = (turn.position, turn.slot);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether this is an early turn that the transcript has already brought.
+    pub(in crate::store) fn is_overtaken(&self, new: &NewTurn, source: i64) -> Result<bool> {
+        Ok(new.id.starts_with(PREFIX) && self.has_said(source, new.turn.role.into(), &new.turn.text)?)
+    }
+}
+
+impl Snapshot<'_> {
+    /// Whether the conversation ends with this reply, or with this prompt and no reply.
+    pub fn has_said(&self, source: i64, kind: Kind, text: &str) -> Result<bool> {
+        let (said, reply) = (squeezed(text), self.reply_before(source, u32::MAX)?);
+        if kind == Kind::Assistant {
+            return Ok(reply.contains(&said));
+        }
+        let prompt = self.turns_before(source, Kind::User, u32::MAX, 1)?.pop();
+        Ok(reply.is_empty() && prompt.is_some_and(|prompt| squeezed(&prompt.text) == said))
+    }
+
+    /// All that the agent said between the last prompt and a position.
+    fn reply_before(&self, source: i64, position: u32) -> Result<String> {
+        let asked = self.turns_before(source, Kind::User, position, 1)?.pop().map(|prompt| prompt.position);
+        let pieces = self.turns_before(source, Kind::Assistant, position, MOST_PIECES)?;
+        Ok(pieces
+            .iter()
+            .rev()
+            .filter(|piece| Some(piece.position) > asked)
+            .map(|piece| squeezed(&piece.text))
+            .collect())
+    }
+}
