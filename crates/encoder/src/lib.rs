@@ -28,6 +28,15 @@ pub fn backend_name() -> &'static str {
 
 /// Kernels for searching stored vectors.
 pub mod scan {
+    pub use crate::bert::tables::{BLOCK_ROWS, Tables, highest_entry, place_of};
+
+    /// For each row of a block, the sum of what its bytes are worth. No entry may be above [`highest_entry`].
+    ///
+    /// Panics unless `block` holds exactly [`BLOCK_ROWS`] bytes for each element of `tables`.
+    pub fn sum_block(tables: &[Tables], block: &[u8]) -> [i32; BLOCK_ROWS] {
+        crate::bert::Backend::best().sum_block(tables, block)
+    }
+
     /// Sets `out[i]` to the dot product of `query` and row `i`. All values are `i8` in -127..=127.
     ///
     /// Panics unless `rows` holds exactly `query.len()` bytes for each element of `out`.

@@ -5,6 +5,8 @@
 
 pub mod audit;
 mod batches;
+#[doc(hidden)]
+pub mod bench;
 pub mod browse;
 mod chat;
 mod coordination;

@@ -4,6 +4,7 @@ use super::forward::{Batch, Outputs, forward};
 use super::isa::{self, Isa};
 use super::scan::dot_rows;
 use super::scratch::Scratch;
+use super::tables::{BLOCK_ROWS, Tables, sum_block};
 use super::weights::Weights;
 use std::sync::LazyLock;
 
@@ -13,6 +14,7 @@ pub struct Backend {
     pub name: &'static str,
     forward: for<'s> unsafe fn(Weights, &Batch, &'s mut Scratch) -> Outputs<'s>,
     dot_rows: unsafe fn(&[i8], &[u8], &mut [i32]),
+    sum_block: unsafe fn(&[Tables], &[u8], &mut [i32; BLOCK_ROWS]),
 }
 
 impl Backend {
@@ -67,7 +69,7 @@ impl Backend {
 
     /// Only for an `S` that the CPU supports. `MOST` groups by `N` channels of sums should fill its registers.
     fn new<S: Isa, const MOST: usize, const N: usize>(name: &'static str) -> Self {
-        Self { name, forward: forward::<S, MOST, N>, dot_rows: dot_rows::<S> }
+        Self { name, forward: forward::<S, MOST, N>, dot_rows: dot_rows::<S>, sum_block: sum_block::<S> }
     }
 
     pub fn run<'s>(self, weights: Weights, batch: &Batch, scratch: &'s mut Scratch) -> Outputs<'s> {
@@ -79,5 +81,13 @@ impl Backend {
         assert_eq!(Some(rows.len()), query.len().checked_mul(out.len()), "one row is needed for each result");
         // SAFETY: the CPU supports the back end, and the lengths agree.
         unsafe { (self.dot_rows)(query, rows, out) }
+    }
+
+    pub fn sum_block(self, tables: &[Tables], block: &[u8]) -> [i32; BLOCK_ROWS] {
+        assert_eq!(block.len(), tables.len() * BLOCK_ROWS, "a block has one byte of each row for each pair of tables");
+        let mut sums = [0; BLOCK_ROWS];
+        // SAFETY: the CPU supports the back end, and the lengths agree.
+        unsafe { (self.sum_block)(tables, block, &mut sums) };
+        sums
     }
 }

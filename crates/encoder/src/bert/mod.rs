@@ -24,6 +24,7 @@ mod probe;
 mod rounding;
 mod scan;
 mod scratch;
+pub mod tables;
 #[cfg(test)]
 pub(crate) mod tests;
 mod weights;

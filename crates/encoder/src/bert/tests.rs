@@ -155,3 +155,24 @@ fn scans_are_exact_in_any_dimension() {
 fn a_scan_refuses_too_few_rows() {
     Backend::best().dot_rows(&[1; 4], &[1; 7], &mut [0; 2]);
 }
+
+#[test]
+fn table_sums_are_exact_up_to_the_highest_entry() {
+    use super::tables::{BLOCK_ROWS, Tables, highest_entry, place_of};
+    let scramble = |n: usize| (n as u32).wrapping_mul(0x9e37_79b1).to_be_bytes()[0];
+    for (row_bytes, is_worst) in [(1, false), (48, false), (48, true), (97, false), (512, true)] {
+        let top = highest_entry(row_bytes);
+        let entry = |n: usize| if is_worst { top } else { scramble(n) % (top + 1) };
+        let tables: Vec<Tables> = (0..row_bytes)
+            .map(|at| [0, 16].map(|half| std::array::from_fn(|nibble| entry(32 * at + half + nibble))))
+            .collect();
+        let block: Vec<u8> = (0..row_bytes * BLOCK_ROWS).map(|n| scramble(n * n)).collect();
+        let expected: [i32; BLOCK_ROWS] = std::array::from_fn(|row| {
+            let bytes = block.chunks(BLOCK_ROWS).map(|run| usize::from(run[place_of(row)]));
+            bytes.zip(&tables).map(|(byte, [low, high])| i32::from(low[byte & 15]) + i32::from(high[byte >> 4])).sum()
+        });
+        for backend in all_backends() {
+            assert_eq!(backend.sum_block(&tables, &block), expected, "{} on {row_bytes} bytes", backend.name);
+        }
+    }
+}

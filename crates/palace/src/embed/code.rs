@@ -21,6 +21,10 @@ impl Code {
         Self(vector.iter().map(|part| (part * gain).round().clamp(-127.0, 127.0) as i8 as u8).collect())
     }
 
+    pub fn signed(&self) -> Vec<i8> {
+        self.0.iter().map(|&part| part as i8).collect()
+    }
+
     /// What to multiply by to get a unit vector.
     pub fn scale(&self) -> f32 {
         let squares: i32 = self.0.iter().map(|&part| i32::from(part as i8).pow(2)).sum();

@@ -3,20 +3,22 @@
 //! A large segment keeps them in a file named after it and the model. That file is only a copy of what the store
 //! holds, so it needs no place in the manifest: a reader that finds none, or a damaged one, reads the store.
 //!
-//! Layout, little-endian: `count` codes; `count` pairs of row (u32) and scale (f32); then `count`, the dimension
-//! and a CRC-32 of all before it, each a u32.
+//! Layout, little-endian: `count` codes; `count` rows (u32); `count` scales (f32); in a file, their `signs`; then
+//! `count`, the dimension and a CRC-32 of all before it, each a u32.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use encoder::scan::{BLOCK_ROWS, dot_rows};
 use memmap2::Mmap;
 
+use super::signs::{self, Estimates};
 use crate::disk;
 use crate::embed::Code;
 use crate::error::{During, Error, Result};
 
-const SCAN_BLOCK: usize = 512;
 const TRAILER: usize = 12;
 
 enum Bytes {
@@ -46,15 +48,16 @@ impl Codes {
 
     pub fn gather(fill: impl FnOnce(&mut Writer<'_>) -> Result<()>) -> Result<Self> {
         let mut bytes = Vec::new();
-        Writer::run(&mut bytes, Path::new("memory"), fill)?;
+        Writer::run(&mut bytes, Path::new("memory"), None, fill)?;
         Ok(Self::parse(Bytes::Owned(bytes)).expect("just written"))
     }
 
-    pub fn save(path: &Path, fill: impl FnOnce(&mut Writer<'_>) -> Result<()>) -> Result<()> {
+    /// `mean` need only be near that of the vectors.
+    pub fn save(path: &Path, mean: Vec<f32>, fill: impl FnOnce(&mut Writer<'_>) -> Result<()>) -> Result<()> {
         let draft = path.with_added_extension("part");
         let file = disk::private(File::options().write(true).create(true).truncate(true)).open(&draft);
         let mut out = BufWriter::with_capacity(1 << 16, file.during("create", &draft)?);
-        Writer::run(&mut out, &draft, fill)?;
+        Writer::run(&mut out, &draft, Some(signs::Builder::new(mean)), fill)?;
         out.flush().and_then(|()| out.get_ref().sync_data()).during("write", &draft)?;
         drop(out);
         std::fs::rename(&draft, path).during("create", path)
@@ -64,7 +67,8 @@ impl Codes {
         let mut codes = Self { bytes, count: 0, dimension: 0 };
         let (body, trailer) = codes.bytes().split_last_chunk::<TRAILER>()?;
         let [count, dimension] = [0, 1].map(|at| u32::from_le_bytes(trailer.as_chunks().0[at]) as usize);
-        let is_whole = count.checked_mul(dimension + 8) == Some(body.len());
+        let rest = count.checked_mul(dimension + 8).and_then(|size| body.len().checked_sub(size))?;
+        let is_whole = rest == 0 || rest == signs::size(count, dimension);
         (codes.count, codes.dimension) = (count, dimension);
         is_whole.then_some(codes)
     }
@@ -86,63 +90,111 @@ impl Codes {
         }
     }
 
-    fn labels(&self) -> &[[u8; 8]] {
-        self.bytes()[self.count * self.dimension..][..8 * self.count].as_chunks().0
+    pub fn dimension(&self) -> usize {
+        self.dimension
+    }
+
+    fn rows(&self) -> &[[u8; 4]] {
+        self.bytes()[self.count * self.dimension..][..4 * self.count].as_chunks().0
+    }
+
+    fn scale(&self, at: usize) -> f32 {
+        f32::from_le_bytes(self.bytes()[self.count * (self.dimension + 4)..].as_chunks().0[at])
+    }
+
+    fn code(&self, row: u32) -> Option<(&[u8], f32)> {
+        // Most rows have a vector, which saves searching for it.
+        let at = match self.rows().get(row as usize) {
+            Some(&found) if u32::from_le_bytes(found) == row => row as usize,
+            _ => self.rows().binary_search_by_key(&row, |found| u32::from_le_bytes(*found)).ok()?,
+        };
+        Some((&self.bytes()[at * self.dimension..][..self.dimension], self.scale(at)))
     }
 
     /// The unit vector of a row, if it has one.
     pub fn vector(&self, row: u32) -> Option<Vec<f32>> {
-        let at = self.labels().binary_search_by_key(&row, |label| unpack(label).0).ok()?;
-        let (code, scale) = (&self.bytes()[at * self.dimension..][..self.dimension], unpack(&self.labels()[at]).1);
+        let (code, scale) = self.code(row)?;
         Some(code.iter().map(|&part| f32::from(part as i8) * scale).collect())
     }
 
-    /// Calls `each(row, score)` for every vector. Scores are proportional to the dot product with `query`.
-    pub fn scan(&self, query: &[i8], mut each: impl FnMut(u32, f32)) {
-        if self.count == 0 || query.len() != self.dimension {
-            return;
-        }
-        let mut dots = [0; SCAN_BLOCK];
-        let codes = self.bytes()[..self.count * self.dimension].chunks(SCAN_BLOCK * self.dimension);
-        for (codes, labels) in codes.zip(self.labels().chunks(SCAN_BLOCK)) {
-            encoder::scan::dot_rows(query, codes, &mut dots[..labels.len()]);
-            for (&dot, (row, scale)) in dots.iter().zip(labels.iter().map(unpack)) {
-                each(row, dot as f32 * scale);
-            }
-        }
+    /// The dot product of `query` and a row's unit vector.
+    pub fn score(&self, row: u32, query: &[i8]) -> Option<f32> {
+        let ((code, scale), mut dot) = (self.code(row)?, [0]);
+        dot_rows(query, code, &mut dot);
+        Some(dot[0] as f32 * scale)
+    }
+
+    /// `None` if it has no signs.
+    pub fn estimates(&self, query: &[i8]) -> Option<Estimates<'_>> {
+        let signs = &self.bytes()[self.count * (self.dimension + 8)..self.bytes().len() - TRAILER];
+        (!signs.is_empty()).then(|| Estimates::new(signs, query))
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
+        self.rows().chunks(BLOCK_ROWS).enumerate().map(|(number, rows)| Block { codes: self, number, rows })
     }
 }
 
-#[inline]
-fn unpack(label: &[u8; 8]) -> (u32, f32) {
-    let bits = u64::from_le_bytes(*label);
-    (bits as u32, f32::from_bits((bits >> 32) as u32))
+/// Vectors that are scored together. Rows are counted from the `first` that each method is given.
+pub(super) struct Block<'a> {
+    codes: &'a Codes,
+    pub number: usize,
+    rows: &'a [[u8; 4]],
+}
+
+impl Block<'_> {
+    pub fn rows(&self, first: u32) -> RangeInclusive<u32> {
+        first + u32::from_le_bytes(self.rows[0])..=first + u32::from_le_bytes(self.rows[self.rows.len() - 1])
+    }
+
+    pub fn each_row(&self, first: u32) -> impl Iterator<Item = u32> {
+        self.rows.iter().map(move |row| first + u32::from_le_bytes(*row))
+    }
+
+    pub fn scores(&self, query: &[i8]) -> [f32; BLOCK_ROWS] {
+        let (start, count, mut dots) = (self.number * BLOCK_ROWS, self.rows.len(), [0; BLOCK_ROWS]);
+        dot_rows(query, &self.codes.bytes()[start * query.len()..][..count * query.len()], &mut dots[..count]);
+        std::array::from_fn(|at| if at < count { dots[at] as f32 * self.codes.scale(start + at) } else { f32::MIN })
+    }
 }
 
 pub(super) struct Writer<'a> {
     out: &'a mut dyn Write,
     path: &'a Path,
     checksum: crc32fast::Hasher,
-    labels: Vec<u8>,
-    dimension: usize,
+    rows: Vec<[u8; 4]>,
+    scales: Vec<[u8; 4]>,
+    signs: Option<signs::Builder>,
+    dimension: Option<usize>,
 }
 
 impl<'a> Writer<'a> {
-    fn run(out: &'a mut dyn Write, path: &'a Path, fill: impl FnOnce(&mut Writer<'_>) -> Result<()>) -> Result<()> {
-        let mut writer = Self { out, path, checksum: crc32fast::Hasher::new(), labels: Vec::new(), dimension: 0 };
+    fn run(
+        out: &'a mut dyn Write,
+        path: &'a Path,
+        signs: Option<signs::Builder>,
+        fill: impl FnOnce(&mut Writer<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (checksum, dimension) = (crc32fast::Hasher::new(), signs.as_ref().map(signs::Builder::dimension));
+        let mut writer = Self { out, path, checksum, rows: Vec::new(), scales: Vec::new(), signs, dimension };
         fill(&mut writer)?;
-        let mut rest = std::mem::take(&mut writer.labels);
-        rest.extend([rest.len() / 8, writer.dimension].into_iter().flat_map(|number| (number as u32).to_le_bytes()));
-        writer.write(&rest)?;
+        let (rows, scales) = (std::mem::take(&mut writer.rows), std::mem::take(&mut writer.scales));
+        let signs = writer.signs.take().map(signs::Builder::finish).unwrap_or_default();
+        let sizes = [rows.len(), writer.dimension.unwrap_or(0)].map(|number| (number as u32).to_le_bytes());
+        for part in [rows.as_flattened(), scales.as_flattened(), &signs, sizes.as_flattened()] {
+            writer.write(part)?;
+        }
         writer.write(&writer.checksum.clone().finalize().to_le_bytes())
     }
 
     /// Rows must come in order.
     pub fn push(&mut self, row: u32, code: &Code) -> Result<()> {
-        if std::mem::replace(&mut self.dimension, code.0.len()) != code.0.len() && !self.labels.is_empty() {
+        if *self.dimension.get_or_insert(code.0.len()) != code.0.len() {
             return Err(Error::Damaged("its vectors differ in length".into()));
         }
-        self.labels.extend([row.to_le_bytes(), code.scale().to_le_bytes()].as_flattened());
+        self.rows.push(row.to_le_bytes());
+        self.scales.push(code.scale().to_le_bytes());
+        self.signs.iter_mut().for_each(|signs| signs.push(code));
         self.write(&code.0)
     }
 

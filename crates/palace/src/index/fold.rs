@@ -218,7 +218,8 @@ fn tidy(store: &Store, published: &Published) -> Result<()> {
         let name = segment.codes_name(&model);
         if Codes::map(folder, &name, published.seals.get(&name)).is_none() {
             failpoint::step("index.before_codes")?;
-            Codes::save(&folder.join(&name), |out| segment.write_codes(&snapshot, &model, out))?;
+            let mean = snapshot.vector_sum(model.no)?.iter().map(|sum| sum / model.vectors.max(1) as f32).collect();
+            Codes::save(&folder.join(&name), mean, |out| segment.write_codes(&snapshot, &model, out))?;
         }
         seals.extend(published::fingerprint(folder, &name).map(|fingerprint| (name, fingerprint)));
     }

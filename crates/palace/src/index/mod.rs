@@ -3,22 +3,28 @@
 //! A search sees the published index plus the *tail*, the drawers that changed after it, so a write is visible to
 //! every process at once. One process at a time folds the tail in.
 
+mod admitted;
+mod best;
 mod codes;
 mod directory;
 mod entry;
 mod fold;
+mod nearest;
 mod published;
 mod segment;
+mod signs;
 mod tail;
 mod view;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub(crate) use admitted::Admitted;
+pub(crate) use best::Best;
 pub(crate) use entry::Row;
 pub(crate) use fold::Fold;
 use published::{Checked, Published};
-pub(crate) use view::{Admitted, Posting, RowId, View};
+pub(crate) use view::{Posting, RowId, View};
 
 use crate::error::{Error, Result};
 use crate::store::{Snapshot, Store};

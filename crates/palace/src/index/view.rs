@@ -1,16 +1,15 @@
 //! The published segments and the tail as one numbered list of passages, so that one scorer serves both.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
 use super::codes::Codes;
-use super::entry::{ADDRESS, DRAWER, FILED, ROOM, Row, SAID, SOURCE};
+use super::entry::{ADDRESS, DRAWER, Row};
 use super::published::Published;
 use super::segment::Segment;
 use super::tail::{self, Tail};
-use crate::drawer::{DrawerNo, Filter};
+use crate::drawer::DrawerNo;
 use crate::error::Result;
 use crate::store::{ChangeMark, ModelRecord, Snapshot};
 
@@ -20,13 +19,22 @@ pub(crate) type RowId = u32;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Posting {
     pub row: RowId,
-    pub count: u32,
+    pub count: u16,
+    /// Of the passage, in terms.
+    pub length: u16,
 }
 
-struct Part {
-    first: RowId,
-    segment: Arc<Segment>,
-    codes: Arc<Codes>,
+impl Posting {
+    fn new(row: RowId, count: u32, length: u32) -> Self {
+        let [count, length] = [count, length].map(|number| number.min(u16::MAX.into()) as u16);
+        Self { row, count, length }
+    }
+}
+
+pub(super) struct Part {
+    pub first: RowId,
+    pub segment: Arc<Segment>,
+    pub codes: Arc<Codes>,
 }
 
 pub(crate) struct View {
@@ -37,22 +45,11 @@ pub(crate) struct View {
     /// Some of the latest changes could not be read in the time that a search has.
     pub is_partial: bool,
     mark: ChangeMark,
-    parts: Vec<Part>,
-    tail: Tail,
-    tail_first: RowId,
+    pub(super) parts: Vec<Part>,
+    pub(super) tail: Tail,
+    pub(super) tail_first: RowId,
     /// Published rows of drawers that the tail has a newer version of.
     superseded: FxHashSet<RowId>,
-}
-
-/// Which rows a filter lets through.
-#[derive(Clone)]
-pub(crate) struct Admitted(Option<Vec<bool>>);
-
-impl Admitted {
-    #[inline]
-    pub fn has(&self, row: RowId) -> bool {
-        self.0.as_ref().is_none_or(|rows| rows[row as usize])
-    }
 }
 
 impl View {
@@ -167,12 +164,12 @@ impl View {
         for part in &self.parts {
             part.segment.postings(term, |doc, count| {
                 if self.is_current(part, doc) {
-                    postings.push(Posting { row: part.first + doc, count });
+                    postings.push(Posting::new(part.first + doc, count, part.segment.length(doc)));
                 }
             })?;
         }
         for (row, passage) in (self.tail_first..).zip(&self.tail.passages) {
-            postings.extend(passage.terms.get(term).map(|&count| Posting { row, count }));
+            postings.extend(passage.terms.get(term).map(|&count| Posting::new(row, count, passage.length)));
         }
         Ok(postings)
     }
@@ -227,58 +224,8 @@ impl View {
         Ok(rows)
     }
 
-    /// Calls `each(row, score)` for every row with a vector, stale ones too: check [`Self::is_row_current`].
-    pub fn scan(&self, query: &[i8], mut each: impl FnMut(RowId, f32)) {
-        for part in &self.parts {
-            part.codes.scan(query, |doc, score| each(part.first + doc, score));
-        }
-        self.tail.codes.scan(query, |at, score| each(self.tail_first + at, score));
-    }
-
     pub fn is_row_current(&self, row: RowId) -> bool {
         self.locate(row).map_or(true, |(part, doc)| self.is_current(part, doc))
-    }
-
-    pub fn admit(&self, filter: &Filter, store: &Snapshot<'_>) -> Result<Admitted> {
-        let mut admitted = Admitted(None);
-        if filter.wing.is_some() || filter.room.is_some() {
-            let rooms: FxHashSet<i64> = store.rooms_matching(filter)?.iter().map(|room| room.no).collect();
-            self.narrow(&mut admitted, ROOM, |room| rooms.contains(&room));
-        }
-        if let Some(path) = &filter.source {
-            let sources = FxHashSet::from_iter(store.sources_at(path)?);
-            self.narrow(&mut admitted, SOURCE, |source| sources.contains(&source));
-        }
-        for (column, period) in [(SAID, filter.said), (FILED, filter.filed)] {
-            if !period.is_unbounded() {
-                let range = period.micros();
-                self.narrow(&mut admitted, column, |time| range.contains(&time));
-            }
-        }
-        Ok(admitted)
-    }
-
-    /// Those of `admitted` that were said in one of the ranges.
-    pub fn said_within(&self, admitted: &Admitted, ranges: &[Range<i64>]) -> Admitted {
-        let mut admitted = admitted.clone();
-        self.narrow(&mut admitted, SAID, |time| ranges.iter().any(|range| range.contains(&time)));
-        admitted
-    }
-
-    fn narrow(&self, admitted: &mut Admitted, column: usize, keep: impl Fn(i64) -> bool) {
-        const BLOCK: usize = 1024;
-        let rows = admitted.0.get_or_insert_with(|| vec![true; self.len()]);
-        let mut values = [0; BLOCK];
-        for Part { first, segment, .. } in &self.parts {
-            let blocks = rows[*first as usize..][..segment.len() as usize].chunks_mut(BLOCK);
-            for (start, block) in (0..).step_by(BLOCK).zip(blocks) {
-                segment.columns[column].get_range(start, &mut values[..block.len()]);
-                block.iter_mut().zip(&values).for_each(|(row, &value)| *row = *row && keep(value));
-            }
-        }
-        for (row, passage) in rows[self.tail_first as usize..].iter_mut().zip(&self.tail.passages) {
-            *row &= keep(passage.row.pack()[column]);
-        }
     }
 }
 

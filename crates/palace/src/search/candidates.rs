@@ -1,17 +1,14 @@
 //! Choosing the passages worth scoring, and measuring each against the query.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::terms::Terms;
 use super::{Candidate, Scores, Search};
 use crate::error::Result;
-use crate::index::{Admitted, Row, RowId};
+use crate::index::{Admitted, Best, Row, RowId};
 
 /// From words and from vectors, each.
-const LEAST_CANDIDATES: usize = 100;
+pub(crate) const LEAST_CANDIDATES: usize = 100;
 /// How much of a neighbour's words a passage counts as its own: one back, two back; one ahead, two ahead.
 const BORROWED: [(i32, [f32; 2]); 2] = [(-1, [0.5, 0.25]), (1, [0.25, 0.12])];
 /// Passages longer than this borrow and lend in proportion less.
@@ -21,60 +18,18 @@ const CONTEXT_REACH: i64 = 16;
 /// Commoner terms cost more to place than they tell.
 const MOST_CONTEXT_POSTINGS: usize = 20_000;
 
-/// The highest-scoring rows seen so far. Of equals, the later row wins.
-pub(super) struct Best {
-    most: usize,
-    heap: BinaryHeap<Reverse<(i32, RowId)>>,
-    floor: f32,
-}
-
-impl Best {
-    pub fn new(most: usize) -> Self {
-        Self { most, heap: BinaryHeap::with_capacity(most + 1), floor: f32::NEG_INFINITY }
-    }
-
-    /// `is_allowed` is asked only of a row that would make the list.
-    #[inline]
-    pub fn offer(&mut self, row: RowId, score: f32, is_allowed: impl FnOnce() -> bool) {
-        // Flipping the lower bits of a negative float makes its bits order as it does, and undoes itself.
-        let ordered = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
-        if score >= self.floor && is_allowed() {
-            self.heap.push(Reverse((ordered(score.to_bits() as i32), row)));
-            if self.heap.len() > self.most
-                && let Some(Reverse((lowest, _))) = self.heap.pop()
-            {
-                self.floor = f32::from_bits(ordered(lowest) as u32);
-            }
-        }
-    }
-
-    pub fn finish(self) -> Vec<RowId> {
-        self.heap.into_iter().map(|Reverse((_, row))| row).collect()
-    }
-}
-
 impl Search<'_> {
     /// The best by words and the best by meaning, overall and within the times named, and all exact matches.
     pub(super) fn candidates(&self) -> Result<Vec<Candidate>> {
         let most = LEAST_CANDIDATES.max(3 * self.query.limit.min(super::MOST_HITS));
-        let (word_scores, matched) = self.own_word_scores();
+
         let dated = (!self.dates.is_empty()).then(|| self.view.said_within(&self.admitted, &self.dates.ranges()));
         let scopes: Vec<&Admitted> = [Some(&self.admitted), dated.as_ref()].into_iter().flatten().collect();
 
         let mut rows = Vec::new();
-        for scope in &scopes {
-            let mut best = Best::new(most);
-            matched.iter().for_each(|&row| best.offer(row, word_scores[row as usize], || scope.has(row)));
-            rows.extend(best.finish());
-        }
-        if let Some(meaning) = &self.meaning {
-            let mut bests: Vec<_> = scopes.iter().map(|scope| (Best::new(most), *scope)).collect();
-            self.view.scan(&meaning.scan_code(), |row, score| {
-                for (best, scope) in &mut bests {
-                    best.offer(row, score, || scope.has(row) && self.view.is_row_current(row));
-                }
-            });
-            rows.extend(bests.into_iter().flat_map(|(best, _)| best.finish()));
+        for scope in scopes {
+            rows.extend(self.best_by_words(scope, most));
+            rows.extend(self.meaning.iter().flat_map(|meaning| self.view.nearest(&meaning.scan_code(), scope, most)));
         }
         if let Some(dated) = dated.as_ref().filter(|_| self.terms.is_only_dates) {
             // Whatever was said then is an answer, with or without a vector.
@@ -82,7 +37,7 @@ impl Search<'_> {
                 (0..self.view.len() as RowId).rev().filter(|&row| dated.has(row) && self.view.is_row_current(row));
             rows.extend(then.take(most));
         }
-        let exact = self.exact_rows(&word_scores)?;
+        let exact = self.exact_rows()?;
         rows.extend(exact.keys());
         rows.sort_unstable();
         rows.dedup();
@@ -92,20 +47,27 @@ impl Search<'_> {
         Ok(candidates)
     }
 
-    /// Plain BM25 for every row, and the rows for which it is not zero.
-    fn own_word_scores(&self) -> (Vec<f32>, Vec<RowId>) {
-        let (mut scores, mut matched) = (vec![0.0; self.view.len()], Vec::new());
-        for term in &self.terms.list {
-            for posting in &term.postings {
-                let score = &mut scores[posting.row as usize];
-                if *score == 0.0 {
-                    matched.push(posting.row);
+    /// By plain BM25. Scores are added up for a window of rows at a time, which stays in the nearest cache.
+    fn best_by_words(&self, scope: &Admitted, most: usize) -> Vec<RowId> {
+        const WINDOW: usize = 4096;
+        let (mut best, mut scores) = (Best::new(most), [0.0; WINDOW]);
+        let mut rest: Vec<_> = self.terms.list.iter().map(|term| (term, &term.postings[..])).collect();
+        let mut inside = Vec::with_capacity(rest.len());
+        while let Some(start) = rest.iter().filter_map(|(_, postings)| Some(postings.first()?.row)).min() {
+            for (term, postings) in &mut rest {
+                let count = postings.partition_point(|posting| ((posting.row - start) as usize) < WINDOW);
+                let here = postings.split_off(..count).expect("no more than there are");
+                for posting in here {
+                    scores[(posting.row - start) as usize] += self.terms.score(term, posting);
                 }
-                let length = self.view.length(posting.row) as f32;
-                *score += term.weight * Terms::saturate(posting.count as f32, length, self.terms.average_length);
+                inside.push(here);
+            }
+            for posting in inside.drain(..).flatten() {
+                let score = std::mem::take(&mut scores[(posting.row - start) as usize]);
+                best.offer(posting.row, score, || score > 0.0 && scope.has(posting.row));
             }
         }
-        (scores, matched)
+        best.finish()
     }
 
     pub(super) fn measure(&self, rows: &[RowId]) -> Result<Vec<Candidate>> {
@@ -151,7 +113,7 @@ impl Search<'_> {
             for posting in &term.postings {
                 let address = self.view.address(posting.row);
                 if runs.contains(&Row::run_of(address)) {
-                    by_run.entry(Row::run_of(address)).or_default().push((address, posting.count));
+                    by_run.entry(Row::run_of(address)).or_default().push((address, posting.count.into()));
                 }
             }
             by_run.values_mut().for_each(|places| places.sort_unstable());

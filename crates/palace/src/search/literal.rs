@@ -138,20 +138,20 @@ fn occurs(string: &str, text: &str) -> bool {
 
 impl Search<'_> {
     /// The admitted rows that hold exact strings of the query, each with the share of those strings that it holds.
-    pub(super) fn exact_rows(&self, word_scores: &[f32]) -> Result<FxHashMap<RowId, f32>> {
+    pub(super) fn exact_rows(&self) -> Result<FxHashMap<RowId, f32>> {
         let mut literals = literals(&self.terms.text);
         literals.retain(|literal| literal.is_quoted || !self.dates.names(literal.text));
         literals.truncate(MOST_STRINGS);
         let mut shares = FxHashMap::default();
         for literal in &literals {
-            for row in self.rows_holding(literal, word_scores)? {
+            for row in self.rows_holding(literal)? {
                 *shares.entry(row).or_default() += 1.0 / literals.len() as f32;
             }
         }
         Ok(shares)
     }
 
-    fn rows_holding(&self, literal: &Literal<'_>, word_scores: &[f32]) -> Result<Vec<RowId>> {
+    fn rows_holding(&self, literal: &Literal<'_>) -> Result<Vec<RowId>> {
         let mut rows = self.rows_with_pieces(literal.text)?;
         let is_common = rows.len() > ENOUGH_FOUND && rows.len() as f32 > COMMON_SHARE * self.view.live_count() as f32;
         let whole = self.view.postings(&plain(literal.text))?;
@@ -160,7 +160,7 @@ impl Search<'_> {
         }
         let lacks_whole = |row: &RowId| whole.binary_search_by_key(row, |posting| posting.row).is_err();
         rows.retain(|&row| self.admitted.has(row));
-        rows.sort_by_cached_key(|row| (lacks_whole(row), std::cmp::Reverse(word_scores[*row as usize].to_bits())));
+        rows.sort_by_cached_key(|row| (lacks_whole(row), std::cmp::Reverse(self.terms.bm25(*row).to_bits())));
 
         let (string, mut found) = (plain(literal.text), Vec::new());
         let mut last: Option<crate::drawer::Drawer> = None;

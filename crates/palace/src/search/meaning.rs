@@ -2,13 +2,12 @@
 
 use encoder::TokenOutput;
 
-use super::candidates::Best;
 use super::dates::Dates;
 use super::terms::Terms;
 use crate::drawer::{Drawer, Kind};
 use crate::embed::{Code, Embedder, dot, normalise};
 use crate::error::Result;
-use crate::index::{RowId, View};
+use crate::index::{Admitted, RowId, View};
 use crate::store::Snapshot;
 
 /// The mean of few vectors says little, so it is shrunk as if this many more were zero.
@@ -50,7 +49,7 @@ impl Meaning {
     }
 
     pub fn scan_code(&self) -> Vec<i8> {
-        signed(&self.centred)
+        Code::of(&self.centred).signed()
     }
 
     pub fn cosine(&self, vector: &[f32], kind: Kind) -> f32 {
@@ -82,10 +81,6 @@ fn pool(tokens: &[TokenOutput], weight: impl Fn(&TokenOutput) -> f32) -> Vec<f32
     sum
 }
 
-fn signed(vector: &[f32]) -> Vec<i8> {
-    Code::of(vector).0.into_iter().map(|part| part as i8).collect()
-}
-
 /// The share of a text's letters that are not Latin ones.
 pub(crate) fn share_outside_latin(text: &str) -> f32 {
     let letters = text.chars().filter(|c| c.is_alphabetic());
@@ -103,10 +98,8 @@ pub(super) fn nearest(
     // A long text is compared by its opening passage, as it would be stored.
     let opening = crate::embed::cut(text, embedder).first().map_or(text, |range| &text[range.clone()]);
     let vector = embedder.and_then(|embedder| embedder.embed(&[opening]).ok()?.pop());
-    let mut rows = Best::new(4 * most);
-    if let Some(vector) = &vector {
-        view.scan(&signed(vector), |row, score| rows.offer(row, score, || view.is_row_current(row)));
-    }
+    let by_meaning =
+        vector.iter().flat_map(|vector| view.nearest(&Code::of(vector).signed(), &Admitted::default(), 4 * most));
     // The same text may still be waiting for its vector.
     let terms = Terms::find(opening, &Dates::default(), view)?;
     let rarest = terms.list.iter().map(|term| &term.postings).min_by_key(|postings| postings.len());
@@ -114,7 +107,7 @@ pub(super) fn nearest(
     let by_words = rarest.into_iter().flatten().map(|posting| posting.row).filter(has_all).take(200);
 
     let mut found = Vec::new();
-    for row in rows.finish().into_iter().chain(by_words) {
+    for row in by_meaning.chain(by_words) {
         let Some(drawer) = store.drawer_by_no(view.row(row).drawer)? else { continue };
         let cosine = view.vector(row).zip(vector.as_ref()).map(|(stored, vector)| dot(&stored, vector).min(1.0));
         found.extend((drawer.text == text).then_some(1.0).or(cosine).map(|similarity| (drawer, similarity)));

@@ -16,6 +16,7 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 
+pub(crate) use self::candidates::LEAST_CANDIDATES;
 use self::dates::Dates;
 use self::meaning::Meaning;
 pub(crate) use self::meaning::share_outside_latin;

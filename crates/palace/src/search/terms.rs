@@ -40,7 +40,11 @@ impl Term {
     }
 
     pub fn count_in(&self, row: RowId) -> f32 {
-        self.postings.binary_search_by_key(&row, |posting| posting.row).map_or(0.0, |at| self.postings[at].count as f32)
+        self.posting_of(row).map_or(0.0, |posting| posting.count.into())
+    }
+
+    fn posting_of(&self, row: RowId) -> Option<&Posting> {
+        self.postings.get(self.postings.binary_search_by_key(&row, |posting| posting.row).ok()?)
     }
 }
 
@@ -103,6 +107,16 @@ impl Terms {
 
     pub fn unknown_words(&self) -> Vec<String> {
         self.unknown().map(|term| self.text[term.spans[0].clone()].to_owned()).collect()
+    }
+
+    /// One term's part of a passage's plain BM25.
+    #[inline]
+    pub fn score(&self, term: &Term, posting: &Posting) -> f32 {
+        term.weight * Self::saturate(posting.count.into(), posting.length.into(), self.average_length)
+    }
+
+    pub fn bm25(&self, row: RowId) -> f32 {
+        self.list.iter().filter_map(|term| Some(self.score(term, term.posting_of(row)?))).sum()
     }
 
     /// BM25's saturating count, for a text `length` terms long where `usual` is the average.

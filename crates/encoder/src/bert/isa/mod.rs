@@ -84,6 +84,11 @@ pub trait Isa {
     unsafe fn or(a: Self::I, b: Self::I) -> Self::I;
     unsafe fn xor(a: Self::I, b: Self::I) -> Self::I;
     unsafe fn shl(a: Self::I, bits: i32) -> Self::I;
+    /// Fills with zeros.
+    unsafe fn shr(a: Self::I, bits: i32) -> Self::I;
+    unsafe fn iadd(a: Self::I, b: Self::I) -> Self::I;
+    /// Replaces each byte, which must be below 16, with that entry of the table.
+    unsafe fn look_up(a: Self::I, table: &[u8; 16]) -> Self::I;
     unsafe fn store_i16(p: *mut i16, a: Self::I);
     /// Adds, per group and lane, the products of four activations and four weights, as [`Self::PRODUCTS`] says.
     unsafe fn dot4<const M: usize>(sums: &mut [Self::I; M], activations: [Self::I; M], weights: Self::I);

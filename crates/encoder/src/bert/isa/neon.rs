@@ -52,6 +52,11 @@ impl<const DOTPROD: bool> Isa for Neon<DOTPROD> {
         or(a: Self::I, b: Self::I) -> Self::I = vorrq_s32(a, b);
         xor(a: Self::I, b: Self::I) -> Self::I = veorq_s32(a, b);
         shl(a: Self::I; bits: i32) -> Self::I = vshlq_s32(a, vdupq_n_s32(bits));
+        shr(a: Self::I; bits: i32) -> Self::I =
+            vreinterpretq_s32_u32(vshlq_u32(vreinterpretq_u32_s32(a), vdupq_n_s32(-bits)));
+        iadd(a: Self::I, b: Self::I) -> Self::I = vaddq_s32(a, b);
+        look_up(a: Self::I; table: &[u8; 16]) -> Self::I =
+            vreinterpretq_s32_u8(vqtbl1q_u8(vld1q_u8(table.as_ptr()), vreinterpretq_u8_s32(a)));
         signed_dot4(sum: Self::I, a: Self::I, b: Self::I) -> Self::I = if const { DOTPROD } {
             sdot(sum, a, b)
         } else {

@@ -34,6 +34,10 @@ impl<const LANES: usize, const UNSIGNED: bool> Isa for Portable<LANES, UNSIGNED>
         or(a: Self::I, b: Self::I) -> Self::I = a | b;
         xor(a: Self::I, b: Self::I) -> Self::I = a ^ b;
         shl(a: Self::I; bits: i32) -> Self::I = a << bits;
+        shr(a: Self::I; bits: i32) -> Self::I = (a as u32 >> bits) as i32;
+        iadd(a: Self::I, b: Self::I) -> Self::I = a.wrapping_add(b);
+        look_up(a: Self::I; table: &[u8; 16]) -> Self::I =
+            i32::from_le_bytes(a.to_le_bytes().map(|byte| table[usize::from(byte & 15)]));
     }
     // The long ones are not inlined, to keep the build short.
     by_part! { inline(never);

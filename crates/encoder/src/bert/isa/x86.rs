@@ -37,6 +37,10 @@ impl Isa for Avx512 {
         or(a: __m512i, b: __m512i) -> __m512i = _mm512_or_si512(a, b);
         xor(a: __m512i, b: __m512i) -> __m512i = _mm512_xor_si512(a, b);
         shl(a: __m512i, bits: i32) -> __m512i = _mm512_sll_epi32(a, _mm_cvtsi32_si128(bits));
+        shr(a: __m512i, bits: i32) -> __m512i = _mm512_srl_epi32(a, _mm_cvtsi32_si128(bits));
+        iadd(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32(a, b);
+        look_up(a: __m512i, table: &[u8; 16]) -> __m512i =
+            _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128(table.as_ptr().cast())), a);
         store_i16(p: *mut i16, a: __m512i) -> () = _mm256_storeu_si256(p.cast(), _mm512_cvtepi32_epi16(a));
         signed_dot4(sum: __m512i, a: __m512i, b: __m512i) -> __m512i = {
             let with_sign_of_a = _mm512_mask_sub_epi8(b, _mm512_movepi8_mask(a), _mm512_setzero_si512(), b);
@@ -99,6 +103,10 @@ impl<const VNNI: bool> Isa for Avx2<VNNI> {
         or(a: __m256i, b: __m256i) -> __m256i = _mm256_or_si256(a, b);
         xor(a: __m256i, b: __m256i) -> __m256i = _mm256_xor_si256(a, b);
         shl(a: __m256i, bits: i32) -> __m256i = _mm256_sll_epi32(a, _mm_cvtsi32_si128(bits));
+        shr(a: __m256i, bits: i32) -> __m256i = _mm256_srl_epi32(a, _mm_cvtsi32_si128(bits));
+        iadd(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32(a, b);
+        look_up(a: __m256i, table: &[u8; 16]) -> __m256i =
+            _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(table.as_ptr().cast())), a);
         store_i16(p: *mut i16, a: __m256i) -> () =
             _mm_storeu_si128(p.cast(), _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256::<1>(a)));
         signed_dot4(sum: __m256i, a: __m256i, b: __m256i) -> __m256i = {
