@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use encoder::{ModelSpec, Origin};
+use palace::legacy::PythonSettings;
 use palace::{Endpoint, ModelChoice, ModelSettings, Palace, Settings};
 use serde_json::{Map, Value};
 
@@ -33,6 +34,8 @@ pub struct Config {
     /// Holds `config.json`.
     pub folder: PathBuf,
     pub palace: PathBuf,
+    /// Whether `--palace` chose it.
+    is_named: bool,
     file: Map<String, Value>,
 }
 
@@ -53,7 +56,7 @@ impl Config {
     pub fn load(flags: &PalaceFlags) -> Result<Self> {
         let home = std::env::home_dir().context("cannot tell the home folder. Set HOME")?;
         let mut config = Self::in_home(&home);
-        config.folder = config.find_folder();
+        (config.folder, config.is_named) = (config.find_folder(), flags.palace.is_some());
         config.file = read_object(&config.file_path()).unwrap_or_else(|error| {
             complain(format_args!("{error:#}; using the defaults"));
             Map::new()
@@ -75,7 +78,7 @@ impl Config {
     /// The defaults, whatever the environment says.
     pub fn in_home(home: &Path) -> Self {
         let folder = home.join(".config/mempalace");
-        Self { home: home.to_owned(), palace: folder.join("palace"), folder, file: Map::new() }
+        Self { home: home.to_owned(), palace: folder.join("palace"), folder, is_named: false, file: Map::new() }
     }
 
     fn find_folder(&self) -> PathBuf {
@@ -131,15 +134,19 @@ impl Config {
     }
 
     pub fn settings(&self) -> Result<Settings> {
+        Ok(self.settings_with(self.model_choice()?))
+    }
+
+    fn settings_with(&self, choice: Option<ModelChoice>) -> Settings {
         let patience = self.number("lock_wait_seconds").and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Settings {
+        Settings {
             folder: self.palace.clone(),
             lock_folder: self.state_folder().join("locks"),
             lock_patience: patience.unwrap_or(LOCK_PATIENCE),
             command: process::command(),
             model: ModelSettings {
-                choice: self.model_choice()?,
+                choice,
                 cache: self.xdg_folder("XDG_CACHE_HOME", ".cache").join("models"),
                 origin: self.model_origin(),
                 threads: self.number("embedding_threads").filter(|threads| *threads > 0).unwrap_or(cores),
@@ -147,11 +154,22 @@ impl Config {
             zone: jiff::tz::TimeZone::system(),
             read_only: false,
             extractor: process::extractor(),
-        })
+            python: PythonSettings {
+                state_folder: Some(self.state_folder()),
+                owns_shared_graph: !self.is_named,
+                collection: self.setting("collection_name"),
+                model: self.setting("embedding_model"),
+            },
+        }
     }
 
     pub fn open(&self) -> Result<Palace> {
         Ok(Palace::new(self.settings()?))
+    }
+
+    /// For looking at files. Unlike `open`, it has nothing to say about the choice of model.
+    pub fn open_without_model(&self) -> Palace {
+        Palace::new(self.settings_with(None))
     }
 
     fn model_choice(&self) -> Result<Option<ModelChoice>> {
@@ -195,8 +213,8 @@ fn check_backend(name: &str) -> Result<()> {
     match name.trim().to_lowercase().as_str() {
         local if LOCAL_BACKENDS.contains(&local) => Ok(()),
         remote if REMOTE_BACKENDS.contains(&remote) => bail!(
-            "the backend {remote} is not supported: mempalace keeps a palace in one local file. \
-             Remove --backend, MEMPALACE_BACKEND or the backend setting"
+            "the backend {remote} is not supported: mempalace keeps a palace in one local file, \
+             and cannot import one from a server. Remove --backend, MEMPALACE_BACKEND or the backend setting"
         ),
         _ => bail!("unknown backend {name:?}. Leave it out, or use one of {}", LOCAL_BACKENDS.join(", ")),
     }

@@ -44,7 +44,9 @@ fn main() -> Result<()> {
 
     let mut columns = Vec::new();
     for &size in &arguments.sizes {
-        let home = std::path::absolute(arguments.folder.join(format!("{}{size}", if arguments.daily { "daily" } else { "" })))?;
+        let home = std::path::absolute(
+            arguments.folder.join(format!("{}{size}", if arguments.daily { "daily" } else { "" })),
+        )?;
         let mut trial = Trial::new(&corpus, size, home.clone());
         if !(arguments.daily && home.exists()) {
             trial.build()?;

@@ -7,33 +7,10 @@ use clap::{Args, Subcommand};
 use palace::{ModelChoice, Palace};
 use serde_json::json;
 
-use super::{has_python_palace, help, no_palace};
+use super::{help, no_palace};
 use crate::config::{Config, update_object, variable};
 use crate::render::progress::watched;
 use crate::render::{self, Safe, counted, line};
-
-#[derive(Debug, Args)]
-pub struct Migrate {
-    /// Accepted; nothing is changed either way
-    #[arg(long)]
-    dry_run: bool,
-    /// Accepted; nothing is asked
-    #[arg(long)]
-    yes: bool,
-}
-
-impl Migrate {
-    pub fn run(&self, config: &Config) -> Result<ExitCode> {
-        let folder = config.palace.display();
-        ensure!(
-            !has_python_palace(config),
-            "{folder} holds a palace of the Python program, and this version does not import one. \
-             Its files are untouched. Mine your projects and conversations to fill a new palace"
-        );
-        render::print(&format!("  {} holds no palace of the Python program; nothing to migrate.\n", Safe(folder)))?;
-        Ok(ExitCode::SUCCESS)
-    }
-}
 
 pub fn repair_status(config: &Config) -> Result<ExitCode> {
     let palace = config.open()?;

@@ -13,6 +13,7 @@ mod init;
 mod kg;
 mod leftovers;
 mod llm;
+pub(crate) mod migrate;
 mod mine;
 mod names;
 mod normalize;
@@ -92,6 +93,8 @@ enum Command {
     Repair(doctor::Repair),
     /// Remove the drawers of project files that are gone or now ignored
     Sync(tidy::Sync),
+    /// Import a palace of the Python program, whose files stay as they are
+    Migrate(migrate::Migrate),
     /// Serve the palace to agents over HTTP
     Serve(crate::mcp::Serve),
     /// Propose rooms for a project and write its mempalace.yaml (optional)
@@ -138,9 +141,6 @@ enum Command {
     /// Rename wings to their normal form: lower case, with underscores
     #[command(hide = true)]
     MigrateWings(wings::MigrateWings),
-    /// Say whether the folder holds a palace of the Python program
-    #[command(hide = true)]
-    Migrate(leftovers::Migrate),
     /// Count the store's rows and the index's entries
     #[command(hide = true)]
     RepairStatus,
@@ -155,6 +155,16 @@ enum Command {
     Daemon(daemon::Daemon),
 }
 
+impl Command {
+    /// The others need no palace, or import in their own time.
+    fn imports_first(&self) -> bool {
+        use Command::*;
+        let needs_none =
+            matches!(self, Rules(_) | Split(_) | Mcp | Instructions(_) | Completions(_) | Man(_) | Update(_));
+        !needs_none && !matches!(self, Migrate(_) | Serve(_) | Hooks(_) | Setup(_))
+    }
+}
+
 pub fn definition() -> clap::Command {
     help::in_sections(Cli::command())
 }
@@ -163,6 +173,9 @@ pub fn run() -> Result<ExitCode> {
     let Cli { flags, command } = Cli::from_arg_matches(&definition().get_matches())?;
     let Some(command) = command else { return help::print(&[]) };
     let config = Config::load(&flags)?;
+    if command.imports_first() {
+        migrate::before_command(&config, matches!(command, Command::Status(_) | Command::Doctor(_)));
+    }
     match command {
         Command::Mine(command) => command.run(&config),
         Command::Search(command) => command.run(&config),
@@ -216,16 +229,7 @@ pub(crate) fn no_palace(config: &Config, json: bool, status: ExitCode) -> Result
     } else {
         render::print(&render::classic::no_palace(&config.palace))?;
     }
-    if has_python_palace(config) {
-        render::complain(
-            "that folder holds a palace of the Python program, which this version leaves untouched and does not read",
-        );
-    }
     Ok(status)
-}
-
-fn has_python_palace(config: &Config) -> bool {
-    ["chroma.sqlite3", "sqlite_exact.sqlite3"].iter().any(|name| config.palace.join(name).exists())
 }
 
 /// A line from the user. `None` at the end of input.

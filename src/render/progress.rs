@@ -34,6 +34,8 @@ pub fn measure(progress: &Progress<'_>) -> Option<(&'static str, u64, u64)> {
     match *progress {
         Progress::Downloading { done, total, .. } => Some(("Fetching the model", done, total)),
         Progress::Reading { done, total } => Some(("Reading", done, total)),
+        Progress::Importing { done, total } => Some(("Importing", done, total)),
+        Progress::ReusingVectors { done, total } => Some(("Words are searchable. Reusing vectors", done, total)),
         Progress::Embedding { done, total } => Some(("Words are searchable. Meaning is filling in", done, total)),
         _ => None,
     }

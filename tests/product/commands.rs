@@ -101,21 +101,12 @@ fn without_a_palace_each_command_exits_as_scripts_expect_and_makes_none() {
 }
 
 #[test]
-fn a_python_palace_is_named_and_left_alone() {
-    let world = World::without_model();
-    let store = world.write("old/chroma.sqlite3", "theirs");
-    let output = world.run(&["migrate", "--yes", "--palace", "old"]);
-    assert!(output.code == 1 && output.err.contains("does not import"), "{output:?}");
-    assert_eq!(fs::read_dir(store.parent().unwrap()).unwrap().count(), 1);
-}
-
-#[test]
 fn help_leads_with_the_daily_commands_and_hides_the_leftovers() {
     let world = World::without_model();
     let help = world.ok(&[]);
     let place = |command: &str| help.find(&format!("\n  {command} "));
     assert!(place("mine").is_some() && place("mine") < place("add") && place("add") < place("rooms"), "{help}");
-    assert_eq!(["daemon", "migrate", "update", "repair-status"].map(place), [None; 4]);
+    assert_eq!(["daemon", "migrate-wings", "update", "repair-status"].map(place), [None; 4]);
     assert!(world.ok(&["--version"]).starts_with("MemPalace 3.11.0"));
     for shell in ["bash", "zsh", "fish"] {
         assert!(world.ok(&["completions", shell]).contains("max-rooms"), "{shell}");

@@ -35,6 +35,16 @@ pub enum Progress<'a> {
         path: &'a Path,
         outcome: &'a FileOutcome,
     },
+    /// Rows of the Python program's palace read so far.
+    Importing {
+        done: u64,
+        total: u64,
+    },
+    /// Imported drawers whose old vectors have been looked for.
+    ReusingVectors {
+        done: u64,
+        total: u64,
+    },
     /// Bytes of text embedded so far.
     Embedding {
         done: u64,

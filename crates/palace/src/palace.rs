@@ -10,6 +10,7 @@ use crate::embed::{Embedders, ModelChoice, ModelSettings};
 use crate::error::{Error, Result};
 use crate::index::Index;
 use crate::job::Job;
+use crate::legacy::PythonSettings;
 use crate::locks::{Access, PalaceLock, PalaceLockRequest};
 use crate::store::Store;
 use crate::{disk, ids};
@@ -28,6 +29,7 @@ pub struct Settings {
     pub read_only: bool,
     /// How to start the process that reads office documents. `None` reads them in this one.
     pub extractor: Option<sources::Extractor>,
+    pub python: PythonSettings,
 }
 
 impl Settings {
@@ -42,6 +44,7 @@ impl Settings {
             zone: TimeZone::UTC,
             read_only: false,
             extractor: None,
+            python: PythonSettings::default(),
         }
     }
 }
@@ -126,7 +129,7 @@ impl Palace {
         })
     }
 
-    /// By its id or its short id.
+    /// By its id, its short id, or the id that the Python program gave to a part of it.
     pub fn drawer(&self, id: &str) -> Result<Drawer> {
         let snapshot = self.store.snapshot()?;
         if let Some(drawer) = snapshot.drawer(id)? {
@@ -138,7 +141,8 @@ impl Palace {
             let ids: Vec<_> = found.iter().map(|drawer| drawer.id.as_str()).collect();
             return Err(Error::invalid(format!("{id} is short for several drawers. Use one of: {}", ids.join(", "))));
         }
-        found.pop().ok_or_else(|| Error::NotFound(format!("Drawer not found: {id}")))
+        let found = found.pop().map_or_else(|| snapshot.successor_of(id), |drawer| Ok(Some(drawer)))?;
+        found.ok_or_else(|| Error::NotFound(format!("Drawer not found: {id}")))
     }
 
     /// A drawer with up to so many turns or sections on either side of it.
@@ -170,7 +174,7 @@ impl Palace {
         let mut drawers = snapshot.newest(&rooms, 8 * most)?;
         drawers.retain(|drawer| {
             let is_stale = drawer.replaced_by.is_some() || drawer.source.as_ref().is_some_and(|source| source.missing);
-            !is_stale && !drawer.kind.is_tool() && !(drawer.kind.is_speech() && drawer.text.len() < SHORTEST_TURN)
+            !(is_stale || drawer.kind.is_tool() || (drawer.kind.is_speech() && drawer.text.len() < SHORTEST_TURN))
         });
         drawers.retain(|drawer| !drawer.task_status().is_some_and(crate::EventStatus::is_final));
         drawers.sort_by_key(|drawer| (drawer.kind.is_threaded(), drawer.kind == crate::Kind::Section));

@@ -112,6 +112,7 @@ impl Palace {
             if request.dry_run {
                 return Ok(());
             }
+            self.retire_chunks_of(walked.files.iter().map(|file| file.path.as_path()), job)?;
             self.mark_vanished_files(&path, &walked.files, &mut report)?;
             failpoint::step("mine.before_embedding")?;
             if request.embed && self.store.snapshot()?.models()?.searched.waiting > SHORT_TAIL {

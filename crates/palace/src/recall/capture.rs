@@ -122,6 +122,7 @@ impl Palace {
         // What was read before an error is good.
         captured.added += self.store_all(&writes)?;
         outcome.map_err(|cause| Error::invalid(format!("cannot read {}: {cause}", path.display())))?;
+        self.retire_chunks_of(std::iter::once(path), &crate::Job::unattended())?;
         Ok(captured)
     }
 

@@ -1,0 +1,314 @@
+//! One run of an import: taking turns with other importers, keeping to the time, and the order of the work.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::inventory::{Content, Inventory, Part, Receipt};
+use super::{ImportReport, Pending};
+use crate::embed::{Drain, EMBED_LOCK};
+use crate::error::{Error, Result};
+use crate::failpoint;
+use crate::index::Fold;
+use crate::job::Job;
+use crate::locks::{Access, FileLock};
+use crate::mine::SHORT_TAIL;
+use crate::palace::Palace;
+use crate::store::legacy::{OldError, OldFile, Pass};
+
+const LOCK: &str = "import.lock";
+/// Where an old database is copied if a crashed write has to be undone.
+const SPARE: &str = "import.copy";
+const RETRY: Duration = Duration::from_millis(20);
+/// An import that nobody asked for gives this long to the drawers that have no old vector.
+const TIME_TO_EMBED: Duration = Duration::from_secs(1);
+/// About how much a slice can read for each second of its budget, where the work cannot be done in parts.
+const BYTES_PER_SECOND: f64 = 50e6;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Slice(Duration),
+    /// What is pending, however long it takes.
+    Automatic,
+    /// Every row again, and every missing vector.
+    Thorough,
+    DryRun,
+}
+
+/// Why the reading of a part ended early.
+pub(super) enum Stop {
+    OutOfTime,
+    Old(OldError),
+    Ours(Error),
+}
+
+impl From<OldError> for Stop {
+    fn from(error: OldError) -> Self {
+        Self::Old(error)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Ours(error)
+    }
+}
+
+pub(super) type Step<T = ()> = std::result::Result<T, Stop>;
+
+pub(super) struct Run<'a> {
+    pub palace: &'a Palace,
+    pub job: &'a Job<'a>,
+    pub mode: Mode,
+    pub report: ImportReport,
+    /// Whether the old palace's vectors are of a model that we do not have.
+    pub has_foreign_vectors: bool,
+    began: Instant,
+    /// The passes that this run has begun or taken up, and when it last got on with one.
+    passes: Vec<(String, Pass)>,
+    advanced: Instant,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(palace: &'a Palace, mode: Mode, job: &'a Job<'a>) -> Self {
+        let (report, now) = (ImportReport::default(), Instant::now());
+        Self { palace, job, mode, report, has_foreign_vectors: false, began: now, passes: Vec::new(), advanced: now }
+    }
+
+    pub fn import(mut self) -> Result<ImportReport> {
+        let (palace, settings) = (self.palace, &self.palace.settings);
+        if let Some(reason) = Inventory::of(settings).refusal() {
+            return Err(Error::Invalid(reason));
+        }
+        if self.mode == Mode::DryRun {
+            self.report.is_complete = self.read_text(&Inventory::of(settings))?;
+            return Ok(self.report);
+        }
+        if !palace.exists() && !settings.read_only {
+            Receipt::discard(settings);
+        }
+        palace.store.prepare_to_write()?;
+        let Some(_alone) = self.take_turn()? else {
+            self.report.is_complete = matches!(palace.legacy_pending(), Pending::Nothing | Pending::Vectors);
+            return Ok(self.report);
+        };
+        // Servers would otherwise embed the text whose vectors are about to arrive.
+        let _embedding = FileLock::acquire(&settings.folder.join(EMBED_LOCK), Access::Shared, Duration::ZERO)?;
+        OldFile::clear(&self.spare());
+
+        let (inventory, pending) = (Inventory::of(settings), palace.legacy_pending());
+        let mut receipt = Receipt::read(settings).unwrap_or_default();
+        let reads_text = self.mode == Mode::Thorough || matches!(pending, Pending::Everything | Pending::News);
+        if reads_text {
+            self.announce(pending);
+            if !self.read_text(&inventory)? {
+                return Ok(self.report);
+            }
+            palace.retire_chunks_mined_before(self.job)?;
+            let has_vectors = self.has_foreign_vectors || !inventory.parts.iter().any(Part::holds_drawers);
+            receipt =
+                Receipt { fingerprint: inventory.fingerprint(), has_vectors, problems: self.report.problems.clone() };
+            failpoint::step("import.before_receipt")?;
+            receipt.write(settings)?;
+        }
+        self.report.is_complete = true;
+        let may_fetch = self.mode == Mode::Thorough || (self.mode == Mode::Automatic && pending == Pending::Everything);
+        if !receipt.has_vectors && self.adopt_vectors(&inventory, may_fetch)? {
+            Receipt { has_vectors: true, ..receipt }.write(settings)?;
+        }
+        drop(_alone);
+        if reads_text || self.report.vectors_reused > 0 {
+            self.finish()?;
+        }
+        self.report.waiting_for_vectors = palace.store.snapshot()?.models()?.searched.waiting;
+        Ok(self.report)
+    }
+
+    /// `None` if the time ran out while another process was importing, or if that one is only busy with vectors.
+    fn take_turn(&self) -> Result<Option<FileLock>> {
+        let (path, mut announced) = (self.palace.settings.folder.join(LOCK), false);
+        loop {
+            if let Some(lock) = FileLock::acquire(&path, Access::Exclusive, RETRY.min(self.time_left()))? {
+                return Ok(Some(lock));
+            }
+            let has_text = || matches!(self.palace.legacy_pending(), Pending::Nothing | Pending::Vectors);
+            if self.time_left().is_zero() || (self.mode != Mode::Thorough && has_text()) {
+                return Ok(None);
+            }
+            if !matches!(self.mode, Mode::Slice(_)) && !std::mem::replace(&mut announced, true) {
+                self.job.notice("Waiting for another process, which is importing the Python program's palace.");
+            }
+            self.job.proceed()?;
+        }
+    }
+
+    fn announce(&self, pending: Pending) {
+        if pending == Pending::Everything {
+            let folder = self.palace.settings.folder.display();
+            self.job.notice(&format!("Importing the Python program's palace in {folder}. Its files are not changed."));
+        }
+        let holder = (pending == Pending::Everything || self.mode == Mode::Thorough)
+            .then(|| self.palace.lock_request().holder());
+        if let Some((holder, Access::Exclusive)) = holder.flatten() {
+            self.job.notice(&format!(
+                "The palace lock is held by {holder}. The import does not need it; what that program writes from now \
+                 on is brought in by a later command."
+            ));
+        }
+    }
+
+    /// False if the time ran out.
+    fn read_text(&mut self, inventory: &Inventory) -> Result<bool> {
+        for part in &inventory.parts {
+            let outcome = self.with_retries(|run| match part.content {
+                Content::Chroma | Content::Exact => run.read_drawers(part),
+                Content::Facts => run.read_facts(part),
+                Content::Log => run.read_log(part),
+                Content::Tunnels | Content::SharedTunnels => run.read_tunnels(part),
+            });
+            match outcome {
+                Ok(()) => {}
+                Err(Stop::OutOfTime) => return Ok(false),
+                Err(Stop::Old(OldError::NeedsCopy)) if matches!(self.mode, Mode::Slice(_)) => return Ok(false),
+                Err(Stop::Old(OldError::Busy)) => {
+                    return Err(Error::Busy(format!("another program keeps {} busy", part.path.display())));
+                }
+                Err(Stop::Old(cause)) => self.problem(part, &format!("could not be read: {cause}")),
+                Err(Stop::Ours(error)) => return Err(error),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Starts `work` again whenever the Python program gets in its way, for as long as it gets on in between.
+    pub fn with_retries(&mut self, mut work: impl FnMut(&mut Self) -> Step) -> Step {
+        self.advanced = Instant::now();
+        loop {
+            match work(self) {
+                Err(Stop::Old(OldError::Busy)) if self.advanced.elapsed() < self.palace.settings.lock_patience => {
+                    self.proceed()?;
+                    std::thread::sleep(RETRY);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        let (palace, job) = (self.palace, self.job);
+        if matches!(self.mode, Mode::Slice(_)) {
+            return Ok(());
+        }
+        let model = palace.store.snapshot()?.models()?.searched;
+        if self.mode == Mode::Automatic {
+            if let Ok(embedder) = &palace.embedders.load(&model.name) {
+                let (store, threads) = (&palace.store, palace.embedders.settings.threads);
+                let (waiting, deadline) =
+                    (store.snapshot()?.backlog(model.no, None)?, Some(Instant::now() + TIME_TO_EMBED));
+                let quiet = &Job { observer: &|_| (), cancelled: job.cancelled };
+                let embedded = Drain { store, embedder, model: model.no, threads, deadline, job: quiet }.run(&waiting);
+                self.count_embedded(embedded)?;
+            }
+        } else if self.report.words_only.is_none() {
+            if model.waiting > SHORT_TAIL {
+                // Embedding may take long, and meanwhile searches should be quick.
+                palace.index.fold(&palace.store, &Fold::beyond(SHORT_TAIL, *job))?;
+            }
+            self.count_embedded(palace.finish_embedding(job))?;
+        }
+        palace.index.fold(&palace.store, &Fold::beyond(SHORT_TAIL, *job))
+    }
+
+    fn count_embedded(&mut self, outcome: Result<u64>) -> Result<()> {
+        match outcome {
+            Err(Error::Model(cause)) => self.report.words_only = Some(cause),
+            embedded => self.report.embedded += embedded?,
+        }
+        Ok(())
+    }
+
+    pub fn problem(&mut self, part: &Part, what: &str) {
+        let problem = format!("{} {what}", part.path.display());
+        if !self.report.problems.contains(&problem) {
+            self.report.problems.push(problem);
+        }
+    }
+
+    pub fn open(&self, part: &Part) -> Step<OldFile> {
+        let may_copy = self.mode != Mode::DryRun && self.can_afford(part.path.metadata().map_or(0, |file| file.len()));
+        Ok(OldFile::open(&part.path, may_copy.then(|| self.spare()).as_deref())?)
+    }
+
+    fn spare(&self) -> PathBuf {
+        self.palace.settings.folder.join(SPARE)
+    }
+
+    /// Whether there is time to read this much in one go.
+    pub fn can_afford(&self, bytes: u64) -> bool {
+        !matches!(self.mode, Mode::Slice(budget) if bytes as f64 > budget.as_secs_f64() * BYTES_PER_SECOND)
+    }
+
+    /// Other writers wait for a batch, so it is kept to some tens of milliseconds; to less, in a short slice.
+    pub fn batch_size(&self) -> usize {
+        match self.mode {
+            Mode::Slice(budget) if budget < Duration::from_secs(1) => 128,
+            _ => 1024,
+        }
+    }
+
+    fn time_left(&self) -> Duration {
+        match self.mode {
+            Mode::Slice(budget) => budget.saturating_sub(self.began.elapsed()),
+            _ => Duration::MAX,
+        }
+    }
+
+    pub fn proceed(&self) -> Step {
+        self.job.proceed()?;
+        if self.time_left().is_zero() { Err(Stop::OutOfTime) } else { Ok(()) }
+    }
+
+    /// The pass to work on, for a part whose log ends at `log_end`. It is complete if there is nothing new.
+    pub fn pass(&self, name: &str, fingerprint: &str, log_end: i64) -> Result<Pass> {
+        let fresh = Pass { fingerprint: fingerprint.to_owned(), until: log_end, cursor: Some(0), ..Pass::default() };
+        let own = self.passes.iter().find(|(known, _)| known == name).map(|(_, pass)| pass.clone());
+        let last = match own {
+            None if matches!(self.mode, Mode::Thorough | Mode::DryRun) => None,
+            None => self.palace.store.snapshot()?.import_pass(name)?,
+            own => own,
+        };
+        Ok(match last {
+            Some(last) if last.cursor.is_some() || last.fingerprint == fingerprint => last,
+            // A log that is shorter than it was belongs to a store that has been rebuilt.
+            Some(last) if (1..=log_end).contains(&last.until) => {
+                Pass { since: last.until, unreadable: last.unreadable, ..fresh }
+            }
+            _ => fresh,
+        })
+    }
+
+    /// Calls `batch` until it has set the pass's cursor to `None`, and saves the pass after each call. A pass that
+    /// began before the part last changed is followed by another.
+    pub fn in_batches(
+        &mut self,
+        (name, fingerprint): (&str, &str),
+        log_end: i64,
+        mut batch: impl FnMut(&mut Self, &mut Pass, i64) -> Step,
+    ) -> Step<Pass> {
+        loop {
+            let mut pass = self.pass(name, fingerprint, log_end)?;
+            let Some(cursor) = pass.cursor else { return Ok(pass) };
+            // Every run does something, however short its budget.
+            if !self.passes.is_empty() {
+                self.proceed()?;
+            }
+            batch(self, &mut pass, cursor)?;
+            if self.mode != Mode::DryRun {
+                failpoint::step("import.after_batch")?;
+                self.palace.store.save_import_pass(name, &pass)?;
+            }
+            self.passes.retain(|(known, _)| known != name);
+            self.passes.push((name.to_owned(), pass));
+            self.advanced = Instant::now();
+        }
+    }
+}

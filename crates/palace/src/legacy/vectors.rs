@@ -1,0 +1,127 @@
+//! Adopting the old vectors. No name of a model is trusted: a sample of each batch is embedded again and compared.
+
+use super::drawers::or_damaged;
+use super::hnsw::Hnsw;
+use super::inventory::{Inventory, Part};
+use super::run::{Mode, Run, Step, Stop};
+use crate::embed::{Code, Embedded, Embedder, TextKey, dot, normalise};
+use crate::error::{Error, Result};
+use crate::job::Progress;
+use crate::store::legacy::Unembedded;
+use crate::store::{EmbeddedDrawer, ModelRecord};
+use crate::{disk, ids};
+
+const SAMPLE: usize = 4;
+/// Our int8 encoder agrees with the same model in `f32` to over 0.99; another model, or another text, comes nowhere near.
+const AGREEMENT: f32 = 0.97;
+/// All the local models give unit vectors, and overwritten bytes do not.
+const UNIT_TOLERANCE: f32 = 0.01;
+
+impl Run<'_> {
+    /// False if that has to wait, for the model or for a run with more time.
+    pub(super) fn adopt_vectors(&mut self, inventory: &Inventory, may_fetch: bool) -> Result<bool> {
+        let (embedders, model) = (&self.palace.embedders, self.palace.store.snapshot()?.models()?.searched);
+        if model.waiting == 0 {
+            return Ok(true);
+        }
+        let embedder = match if may_fetch {
+            embedders.obtain_verified(&model.name, self.job)
+        } else {
+            embedders.load(&model.name)
+        } {
+            Ok(embedder) if matches!((&*embedder, self.mode), (Embedder::Remote(_), Mode::Slice(_))) => {
+                return Ok(false);
+            }
+            Ok(embedder) => embedder,
+            Err(error) => {
+                self.report.words_only = Some(error.to_string());
+                return Ok(false);
+            }
+        };
+        for part in inventory.parts.iter().filter(|part| part.holds_drawers()) {
+            match self.with_retries(|run| run.adopt_from(part, &embedder, &model)) {
+                Ok(()) => {}
+                Err(Stop::OutOfTime) => return Ok(false),
+                Err(Stop::Old(cause)) => tracing::debug!("no vectors from {}: {cause}", part.path.display()),
+                Err(Stop::Ours(Error::Model(cause))) => self.report.words_only = Some(cause),
+                Err(Stop::Ours(error)) => return Err(error),
+            }
+        }
+        Ok(true)
+    }
+
+    fn adopt_from(&mut self, part: &Part, embedder: &Embedder, model: &ModelRecord) -> Step {
+        self.proceed()?;
+        let Some(old) = self.open_drawers(part)? else { return Ok(()) };
+        let folder = old.index_folder().map(|name| self.palace.settings.folder.join(name));
+        let bytes = folder.as_deref().map_or(0, disk::size_of) + part.path.metadata().map_or(0, |file| file.len());
+        if !self.can_afford(bytes) {
+            return Err(Stop::OutOfTime);
+        }
+        let mut index = folder.and_then(|folder| Hnsw::open(&folder));
+        let (store, name) = (&self.palace.store, format!("vectors of {}", part.name));
+        let total = store.snapshot()?.last_drawer_no()?;
+        let fingerprint = ids::digest([part.fingerprint.as_str(), &model.name]);
+        self.in_batches((&name, &fingerprint), 0, |run, pass, cursor| {
+            let (mut waiting, last) = store.snapshot()?.unembedded_after(model.no, cursor, run.batch_size())?;
+            // The Python program's vector of a longer text stands for its beginning only.
+            waiting.retain(|drawer| !matches!(embedder, Embedder::Local(model) if !model.fits(&drawer.passage)));
+            let stored = old.file().consistently(|| {
+                waiting
+                    .iter()
+                    .map(|drawer| Ok(or_damaged(old.vector(&drawer.id))?.flatten()))
+                    .collect::<Result<Vec<_>, _>>()
+            })?;
+            // The index may be scrambled while the database is sound, so each is judged alone.
+            let (mut from_database, mut from_index) = (Vec::new(), Vec::new());
+            for (drawer, vector) in waiting.into_iter().zip(stored) {
+                match vector {
+                    Some(vector) => from_database.push((drawer, vector)),
+                    None => from_index.extend(
+                        index.as_mut().and_then(|index| index.vector(&drawer.id)).map(|vector| (drawer, vector)),
+                    ),
+                }
+            }
+            let mut adopted = proven(from_database, embedder, model.no)?;
+            adopted.extend(proven(from_index, embedder, model.no)?);
+            if !adopted.is_empty() {
+                store.add_vectors(&adopted)?;
+            }
+            run.report.vectors_reused += adopted.len() as u64;
+            pass.cursor = last;
+            run.job.report(Progress::ReusingVectors {
+                done: last.unwrap_or(total).min(total) as u64,
+                total: total as u64,
+            });
+            Ok(())
+        })?;
+        Ok(())
+    }
+}
+
+/// All the plausible vectors if a sample of them is what our model gives, and otherwise none.
+fn proven(mut found: Vec<(Unembedded, Vec<f32>)>, embedder: &Embedder, model: i64) -> Result<Vec<EmbeddedDrawer>> {
+    found.retain(|(_, vector)| {
+        let length = dot(vector, vector).sqrt();
+        (length - 1.0).abs() < UNIT_TOLERANCE || (matches!(embedder, Embedder::Remote(_)) && length.is_normal())
+    });
+    let Some(last) = found.len().checked_sub(1) else { return Ok(Vec::new()) };
+    let mut sample = Vec::from_iter((0..SAMPLE).map(|at| at * last / (SAMPLE - 1)));
+    sample.dedup();
+    let ours = embedder.embed(&Vec::from_iter(sample.iter().map(|&at| found[at].0.passage.as_str())))?;
+    let dimensions = ours.first().map_or(0, Vec::len);
+    let agrees = |(mut ours, &at): (Vec<f32>, &usize)| {
+        let mut theirs = found[at].1.clone();
+        normalise(&mut ours);
+        normalise(&mut theirs);
+        ours.len() == theirs.len() && dot(&ours, &theirs) >= AGREEMENT
+    };
+    if !ours.into_iter().zip(&sample).all(agrees) {
+        return Ok(Vec::new());
+    }
+    let adopted = found.into_iter().filter(|(_, vector)| vector.len() == dimensions).map(|(drawer, vector)| {
+        let passages = vec![(TextKey::of(&drawer.passage), Code::of(&vector))];
+        EmbeddedDrawer { no: drawer.no, text: drawer.text, vectors: Embedded { model, passages } }
+    });
+    Ok(adopted.collect())
+}

@@ -1,0 +1,211 @@
+//! Filing the Python program's drawers. What was changed or removed here always wins over what is read again.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde_json::{Map, Value};
+
+use super::ledger::Seen;
+use super::twins::name_digest;
+use crate::drawer::{Drawer, DrawerNo, Kind, Place};
+use crate::error::Result;
+use crate::ids;
+use crate::store::mined::PAUSE_FOR_OTHERS;
+use crate::store::rows::{NewRow, checksum, place_text};
+use crate::store::{Snapshot, Store, Transaction, first};
+
+/// How a text came into the old palace.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Provenance {
+    /// By a person or an agent.
+    Written,
+    Document,
+    Conversation,
+    Swept,
+}
+
+pub(crate) struct Arrival {
+    pub id: String,
+    /// The ids of the rows that it was joined from.
+    pub pieces: Vec<String>,
+    pub provenance: Provenance,
+    pub kind: Kind,
+    pub wing: String,
+    pub room: String,
+    pub source: Option<String>,
+    pub position: Option<u32>,
+    pub place: Place,
+    pub speaker: Option<String>,
+    pub said_at: Timestamp,
+    pub filed_at: Timestamp,
+    /// Set if it was edited or moved after it was filed.
+    pub modified_at: Option<Timestamp>,
+    pub added_by: Option<String>,
+    pub metadata: Map<String, Value>,
+    pub text: String,
+    pub passages: Vec<Range<usize>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    New,
+    /// It was imported before, and has since been edited or moved in the old palace.
+    Changed,
+    /// It is here already, or was removed here.
+    Known,
+}
+
+impl Arrival {
+    fn seen(&self) -> Seen {
+        Seen { text: Some(checksum(&self.text)), place: Some(place_sum(&self.wing, &self.room)) }
+    }
+
+    fn metadata_text(&self) -> Option<String> {
+        (!self.metadata.is_empty()).then(|| serde_json::to_string(&self.metadata).expect("JSON values"))
+    }
+}
+
+fn place_sum(wing: &str, room: &str) -> u32 {
+    checksum(&format!("{wing}\0{room}"))
+}
+
+impl Snapshot<'_> {
+    pub fn fate_of(&self, new: &Arrival) -> Result<Fate> {
+        Ok(match self.seen(&new.id)? {
+            Some(seen) if seen != new.seen() && self.has_drawer(&new.id)? => Fate::Changed,
+            None if !self.has_drawer(&new.id)? && !self.is_deleted(&new.id)? => Fate::New,
+            _ => Fate::Known,
+        })
+    }
+
+    fn has_drawer(&self, id: &str) -> Result<bool> {
+        Ok(self.one("SELECT 1 FROM drawers WHERE id = ?1", [id], first::<i64>)?.is_some())
+    }
+
+    fn is_deleted(&self, id: &str) -> Result<bool> {
+        Ok(self.one("SELECT 1 FROM tombstones WHERE id = ?1", [id], first::<i64>)?.is_some())
+    }
+}
+
+impl Store {
+    pub fn import_drawers(&self, arrivals: &[Arrival]) -> Result<Vec<Fate>> {
+        let (mut tx, mut fates) = (self.begin()?, Vec::new());
+        let routes = tx.routes()?;
+        for new in arrivals {
+            let wing = routes.follow(&new.wing, None);
+            let (fate, no) = match tx.fate_of(new)? {
+                Fate::New => (Fate::New, Some(tx.insert_arrival(&new.id, &wing, new)?)),
+                Fate::Changed => tx.follow_change(&wing, new)?,
+                Fate::Known => (Fate::Known, None),
+            };
+            tx.enter(&new.id, new.seen(), None)?;
+            if no.is_some() {
+                new.pieces.iter().try_for_each(|piece| tx.enter(piece, Seen::default(), no))?;
+            }
+            fates.push(fate);
+        }
+        tx.commit()?;
+        std::thread::sleep(PAUSE_FOR_OTHERS);
+        Ok(fates)
+    }
+}
+
+impl Transaction<'_> {
+    fn insert_arrival(&mut self, id: &str, wing: &str, new: &Arrival) -> Result<DrawerNo> {
+        let (source, position, slot) = match &new.source {
+            Some(path) if new.provenance == Provenance::Written => (Some(self.named_source(path)?), 0, 0),
+            Some(path) => self.extend_imported_source(path, new)?,
+            None => (None, 0, 0),
+        };
+        let is_by_hand = new.provenance == Provenance::Written || new.modified_at.is_some();
+        let no = self.insert_drawer(&NewRow {
+            id,
+            kind: new.kind,
+            room: self.room_no(wing, &new.room)?,
+            source,
+            position: new.position.unwrap_or(position),
+            slot,
+            place: place_text(&new.place),
+            heading: None,
+            speaker: new.speaker.as_deref(),
+            said_at: new.said_at.as_microsecond(),
+            added_by: new.added_by.as_deref(),
+            clock: is_by_hand.then(|| self.tick()).transpose()?,
+            metadata: new.metadata_text(),
+            text: &new.text,
+            passages: &new.passages,
+        })?;
+        self.run(
+            "UPDATE drawers SET filed_at = ?2, modified_at = ?3 WHERE no = ?1",
+            params![no, new.filed_at.as_microsecond(), new.modified_at.map(|time| time.as_microsecond())],
+        )?;
+        Ok(no)
+    }
+
+    fn named_source(&self, path: &str) -> Result<i64> {
+        let sql = "INSERT INTO sources (key, kind, path) VALUES (?1, 'label', ?2)
+                   ON CONFLICT (key) DO UPDATE SET path = ?2 RETURNING no";
+        self.the(sql, [&ids::digest(["label", path]), path], first)
+    }
+
+    /// Returns the source, and the position and slot that its next drawer takes.
+    fn extend_imported_source(&self, path: &str, new: &Arrival) -> Result<(Option<i64>, u32, u32)> {
+        let key = ids::digest(["imported", path, &format!("{:?}", new.provenance)]);
+        let sql = "SELECT no, next_position, next_slot FROM sources WHERE key = ?1";
+        let (no, position, slot) = match self.one(sql, [&key], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))? {
+            Some(known) => known,
+            None => {
+                let sql = "INSERT INTO sources (key, kind, path, digest) VALUES (?1, 'imported', ?2, ?3)";
+                (self.insert(sql, [&key, path, &name_digest(path)])?, 0u32, 0u32)
+            }
+        };
+        let sql = "UPDATE sources SET next_position = ?2, next_slot = ?3 WHERE no = ?1";
+        self.run(sql, params![no, position + 1, slot + new.passages.len() as u32])?;
+        self.run("DELETE FROM compared_sources WHERE source = ?1", [no])?;
+        Ok((Some(no), position, slot))
+    }
+
+    /// Takes the old palace's new text, and its new room, each unless that was changed here too.
+    fn follow_change(&mut self, wing: &str, new: &Arrival) -> Result<(Fate, Option<DrawerNo>)> {
+        let (Some(old), Some(seen)) = (self.drawer(&new.id)?, self.seen(&new.id)?) else {
+            return Ok((Fate::Known, None));
+        };
+        let (now, mut fate) = (new.seen(), Fate::Known);
+        let is_reworded = new.provenance == Provenance::Conversation && !new.text.starts_with(&old.text);
+        if seen.text != now.text && is_reworded && new.modified_at.is_none() {
+            return self.keep_both(wing, new);
+        }
+        if seen.text != now.text && seen.text == Some(checksum(&old.text)) {
+            self.take_text(&old, new)?;
+            fate = Fate::Changed;
+        }
+        if seen.place != now.place && seen.place == Some(place_sum(&old.wing, &old.room)) {
+            self.run("UPDATE drawers SET room = ?2 WHERE no = ?1", [old.no, self.room_no(wing, &new.room)?])?;
+            self.changed.insert(old.no);
+            fate = Fate::Changed;
+        }
+        if fate == Fate::Changed && (new.provenance == Provenance::Written || new.modified_at.is_some()) {
+            self.run("UPDATE drawers SET clock = ?2 WHERE no = ?1", params![old.no, self.tick()?])?;
+        }
+        Ok((fate, Some(old.no)))
+    }
+
+    fn take_text(&mut self, old: &Drawer, new: &Arrival) -> Result<()> {
+        self.rewrite_drawer(old, &new.text, &new.passages)?;
+        let sql = "UPDATE drawers SET metadata = ?2, place = ?3 WHERE no = ?1";
+        self.run(sql, params![old.no, new.metadata_text(), place_text(&new.place)])?;
+        let source = old.source.as_ref().map(|source| source.no);
+        self.run("DELETE FROM compared_sources WHERE source = ?1", [source]).map(drop)
+    }
+
+    /// The Python program numbers a transcript's chunks, so after one is rewritten an id holds other words.
+    fn keep_both(&mut self, wing: &str, new: &Arrival) -> Result<(Fate, Option<DrawerNo>)> {
+        let id = ids::variant(&new.id, &new.text);
+        if self.was_imported(&id)? {
+            return Ok((Fate::Known, None));
+        }
+        self.enter(&id, Seen::default(), None)?;
+        Ok((Fate::New, Some(self.insert_arrival(&id, wing, new)?)))
+    }
+}
