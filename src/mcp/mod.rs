@@ -22,7 +22,7 @@ use anyhow::Result;
 use clap::Parser;
 use palace::{Job, Palace, Progress, Upkeep};
 
-pub use self::http::Serve;
+pub use self::http::{Parameters, Serve, serve_page};
 use self::reach::Reach;
 use self::server::Server;
 use self::tool::Toolset;

@@ -18,29 +18,35 @@ pub fn merged(mut object: Value, more: Value) -> Value {
     object
 }
 
+pub fn source(source: &palace::Source) -> Value {
+    json!({
+        "path": source.path,
+        "relative": source.relative,
+        "host": source.host,
+        "title": source.title,
+        "branch": source.branch,
+        "directory": source.directory,
+        "missing": source.missing,
+    })
+}
+
 pub fn drawer(drawer: &Drawer) -> Value {
-    let source = drawer.source.as_ref().map(|source| {
-        json!({
-            "path": source.path,
-            "relative": source.relative,
-            "host": source.host,
-            "title": source.title,
-            "branch": source.branch,
-            "directory": source.directory,
-            "missing": source.missing,
-        })
-    });
+    merged(about_drawer(drawer), json!({"text": drawer.text}))
+}
+
+/// With a null for its text, which may be long.
+pub fn about_drawer(drawer: &Drawer) -> Value {
     json!({
         "id": drawer.id,
         "short_id": short_id(&drawer.id),
         "kind": drawer.kind.name(),
         "wing": drawer.wing,
         "room": drawer.room,
-        "text": drawer.text,
+        "text": null,
         "speaker": drawer.speaker,
         "said_at": time::zoned(drawer.said_at),
         "filed_at": time::zoned(drawer.filed_at),
-        "source": source,
+        "source": drawer.source.as_ref().map(source),
         "position": drawer.position,
         "place": place(&drawer.place),
         "heading": drawer.heading,

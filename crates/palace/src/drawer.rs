@@ -178,14 +178,36 @@ pub struct Filter {
     pub source: Option<String>,
     pub said: Period,
     pub filed: Period,
+    /// Empty is every kind.
+    pub kinds: Vec<Kind>,
+    /// A person's or an agent's name, or `user` or `assistant` for every turn in that role.
+    pub speaker: Option<String>,
 }
 
 impl Filter {
+    fn role(&self) -> Option<Kind> {
+        [Kind::User, Kind::Assistant].into_iter().find(|role| self.speaker.as_deref() == Some(role.name()))
+    }
+
+    pub(crate) fn named_speaker(&self) -> Option<&str> {
+        self.speaker.as_deref().filter(|_| self.role().is_none())
+    }
+
+    /// What its kinds and its speaker's role leave. `None` is every kind.
+    pub(crate) fn admitted_kinds(&self) -> Option<Vec<Kind>> {
+        match self.role() {
+            Some(role) => Some(Vec::from_iter((self.kinds.is_empty() || self.kinds.contains(&role)).then_some(role))),
+            None => (!self.kinds.is_empty()).then(|| self.kinds.clone()),
+        }
+    }
+
     pub(crate) fn admits(&self, drawer: &Drawer) -> bool {
         let fits = |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|wanted| wanted == name);
         fits(&self.wing, &drawer.wing)
             && fits(&self.room, &drawer.room)
             && fits(&self.source, drawer.source_path())
+            && self.admitted_kinds().is_none_or(|kinds| kinds.contains(&drawer.kind))
+            && self.named_speaker().is_none_or(|name| drawer.speaker.as_deref() == Some(name) && !drawer.kind.is_tool())
             && self.said.micros().contains(&drawer.said_at.as_microsecond())
             && self.filed.micros().contains(&drawer.filed_at.as_microsecond())
     }

@@ -14,7 +14,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
-use super::routes::{Hub, Reply, busy, failure, json_reply, with};
+use super::routes::{Hub, Reply, busy, failure, json_reply, status_of, with};
 use crate::mcp::Shared;
 use crate::mesh;
 use crate::render::events;
@@ -40,11 +40,15 @@ impl Parameters {
         Self(all.filter(|(_, value)| !value.trim().is_empty()).collect())
     }
 
-    fn text(&self, name: &str) -> palace::Result<&str> {
-        self.0.get(name).map(String::as_str).ok_or_else(|| Error::Invalid(format!("{name} is required")))
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
     }
 
-    fn number(&self, name: &str, default: u64) -> palace::Result<u64> {
+    pub fn text(&self, name: &str) -> palace::Result<&str> {
+        self.get(name).ok_or_else(|| Error::Invalid(format!("{name} is required")))
+    }
+
+    pub fn number(&self, name: &str, default: u64) -> palace::Result<u64> {
         let parsed = self.0.get(name).map(|text| text.parse::<i64>().ok().and_then(|number| number.try_into().ok()));
         parsed.unwrap_or(Some(default)).ok_or_else(|| Error::Invalid(format!("{name} must be a whole number")))
     }
@@ -81,9 +85,7 @@ pub fn route(path: &str) -> Option<Route> {
 fn answer(payload: palace::Result<Value>) -> Reply {
     match payload {
         Ok(payload) => json_reply(StatusCode::OK, &payload),
-        Err(Error::Invalid(why)) => failure(StatusCode::BAD_REQUEST, &why),
-        Err(Error::NotFound(why)) => failure(StatusCode::NOT_FOUND, &why),
-        Err(error) => failure(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+        Err(error) => failure(status_of(&error), &error.to_string()),
     }
 }
 

@@ -28,15 +28,31 @@ impl Guard {
         }
     }
 
+    /// Lets in any page of this machine, such as an MCP inspector's.
     pub fn check_site(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        self.check_host_and_origin(headers, |origin, _| is_loopback_name(origin))
+    }
+
+    /// Lets in no page but the server's own.
+    pub fn check_own_site(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        self.check_host_and_origin(headers, |origin, host| {
+            host.is_some_and(|host| origin == host) || self.is_extra(origin.as_str())
+        })
+    }
+
+    fn check_host_and_origin(
+        &self,
+        headers: &HeaderMap,
+        admits: impl Fn(&Authority, Option<&str>) -> bool,
+    ) -> Result<(), Refusal> {
         // Off loopback we cannot know all our names.
         let mut hosts = headers.get_all(HOST).iter();
         let host = hosts.next().filter(|_| hosts.next().is_none()).and_then(|host| host.to_str().ok());
         if super::is_loopback(&self.address) && !host.is_some_and(|host| self.is_our_host(host)) {
             return Err((StatusCode::FORBIDDEN, "this Host is not allowed; see MEMPALACE_MCP_EXTRA_ALLOWED_HOSTS"));
         }
-        let is_local = |origin: &str| authority(origin.split_once("://")?.1).filter(is_loopback_name);
-        if !headers.get_all(ORIGIN).iter().all(|origin| origin.to_str().ok().and_then(is_local).is_some()) {
+        let admitted = |origin: &str| authority(origin.split_once("://")?.1).filter(|origin| admits(origin, host));
+        if !headers.get_all(ORIGIN).iter().all(|origin| origin.to_str().ok().and_then(admitted).is_some()) {
             return Err((StatusCode::FORBIDDEN, "pages of this Origin may not use the server"));
         }
         Ok(())
@@ -53,12 +69,15 @@ impl Guard {
         }
     }
 
+    fn is_extra(&self, name: &str) -> bool {
+        self.extra_hosts.iter().any(|extra| extra.eq_ignore_ascii_case(name))
+    }
+
     fn is_our_host(&self, host: &str) -> bool {
-        let is_extra = |name: &str| self.extra_hosts.iter().any(|extra| extra.eq_ignore_ascii_case(name));
-        is_extra(host)
+        self.is_extra(host)
             || authority(host).is_some_and(|host| {
                 let is_our_port = host.port_u16().is_none_or(|port| port == self.address.port());
-                is_our_port && (is_loopback_name(&host) || is_extra(host.host()))
+                is_our_port && (is_loopback_name(&host) || self.is_extra(host.host()))
             })
     }
 }

@@ -3,6 +3,7 @@
 mod events;
 mod guard;
 mod listen;
+mod page;
 mod routes;
 mod token;
 mod traffic;
@@ -15,7 +16,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 
+pub use self::events::Parameters;
 use self::guard::Guard;
+pub use self::page::serve_page;
 use self::routes::Hub;
 use super::reach::{AllowedFolder, Reach};
 use super::server::Server;
@@ -167,11 +170,16 @@ impl HttpFlags {
         let url = format!("{scheme}://{address}/mcp");
         let readable: Vec<_> = folders.iter().map(|folder| folder.real.to_string_lossy().into_owned()).collect();
         let shared = Shared::new(config.clone(), offer.read_only, Reach::Remote(folders))?;
-        let banner = banner(&shared, &url, token.is_some(), &about_token, &readable);
+        // The page has a token even when MCP has none, and only one that dies with this process is printed.
+        let page_token = token.clone().map_or_else(token::fresh, Ok)?;
+        let fragment = if token.is_some() { String::new() } else { format!("#token={page_token}") };
+        let page = format!("{scheme}://{address}/ui/{fragment}");
+        let banner = banner(&shared, &url, &page, token.is_some(), &about_token, &readable);
         let extra_hosts = variable("MEMPALACE_MCP_EXTRA_ALLOWED_HOSTS").unwrap_or_default();
         let guard = Guard::new(address, &extra_hosts, token.as_deref());
+        let page_guard = Guard::new(address, &extra_hosts, Some(&page_token));
         let server = Server::new(shared.clone(), offer.tools.toolset()).taking_turns();
-        let hub = Arc::new(Hub::new(shared.clone(), server, guard, scheme, address));
+        let hub = Arc::new(Hub::new(shared.clone(), Some(server), guard, page_guard, scheme, address));
         let puller = shared.clone();
         std::thread::spawn(move || crate::mesh::keep_pulling(&puller.palace, &puller.config, &puller.stopping));
         let serving = async {
@@ -183,7 +191,7 @@ impl HttpFlags {
     }
 }
 
-fn banner(shared: &Shared, url: &str, has_token: bool, about_token: &str, folders: &[String]) -> String {
+fn banner(shared: &Shared, url: &str, page: &str, has_token: bool, about_token: &str, folders: &[String]) -> String {
     let mode = if shared.palace.settings().read_only { ", read-only" } else { "" };
     let folders = if folders.is_empty() { "none (see --allow-folder)".to_owned() } else { folders.join(", ") };
     let header = if has_token { " --header \"Authorization: Bearer TOKEN\"" } else { "" };
@@ -191,6 +199,7 @@ fn banner(shared: &Shared, url: &str, has_token: bool, about_token: &str, folder
     line!(out, "  Palace:  {}{mode}", Safe(shared.config.palace.display()));
     line!(out, "  Token:   {}", Safe(about_token));
     line!(out, "  Folders: {}", Safe(folders));
+    line!(out, "  Page:    {page}");
     line!(out, "  Connect: claude mcp add --transport http mempalace {url}{header}");
     out
 }

@@ -11,15 +11,16 @@ use hyper::body::{Bytes, Incoming};
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 use jiff::Timestamp;
+use palace::Error;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use super::events::{self, Parameters};
-use super::guard::Guard;
-use super::token;
+use super::guard::{Guard, Refusal};
 use super::traffic::Traffic;
+use super::{page, token};
 use crate::mcp::Shared;
 use crate::mcp::framing::{self, Frame, LONGEST_MESSAGE};
 use crate::mcp::server::Server;
@@ -30,20 +31,27 @@ const MOST_REQUESTS: usize = 256;
 const DEFAULT_STREAMS: u16 = 8;
 /// Each has a thread, and requests need theirs from the same pool of 512.
 const MOST_STREAMS: u16 = 200;
+const PAGE_TURNS: usize = 4;
 const LARGE_BODY: usize = 1 << 20;
 const MOST_LARGE_BODIES: usize = 8;
-const BODY_LIMIT: Duration = Duration::from_secs(60);
+pub const BODY_LIMIT: Duration = Duration::from_secs(60);
 
 pub type Reply = Response<BoxBody<Bytes, Infallible>>;
+
+type Mcp = StreamableHttpService<Server, NeverSessionManager>;
 
 pub struct Hub {
     pub shared: Arc<Shared>,
     pub connections: Arc<Semaphore>,
     pub streams: Arc<Semaphore>,
-    requests: Semaphore,
+    pub requests: Semaphore,
+    /// The viewer's requests that are being worked on.
+    pub page_turns: Arc<Semaphore>,
+    pub page_guard: Guard,
     large_bodies: Semaphore,
     is_closing: watch::Sender<bool>,
-    mcp: StreamableHttpService<Server, NeverSessionManager>,
+    /// `None` if only the viewer is served.
+    mcp: Option<Mcp>,
     guard: Guard,
     traffic: Mutex<Traffic>,
     scheme: &'static str,
@@ -52,7 +60,14 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub fn new(shared: Arc<Shared>, server: Server, guard: Guard, scheme: &'static str, address: SocketAddr) -> Self {
+    pub fn new(
+        shared: Arc<Shared>,
+        server: Option<Server>,
+        guard: Guard,
+        page_guard: Guard,
+        scheme: &'static str,
+        address: SocketAddr,
+    ) -> Self {
         // The guard and `read_body` have done their checks, for every route, before rmcp sees a request.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
@@ -67,7 +82,9 @@ impl Hub {
             requests: Semaphore::new(MOST_REQUESTS),
             large_bodies: Semaphore::new(MOST_LARGE_BODIES),
             is_closing: watch::Sender::new(false),
-            mcp: StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config),
+            mcp: server.map(|server| StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config)),
+            page_turns: Arc::new(Semaphore::new(PAGE_TURNS)),
+            page_guard,
             traffic: Mutex::default(),
             started: (Timestamp::now(), Instant::now()),
             shared,
@@ -95,48 +112,48 @@ impl Hub {
 
     async fn route(self: &Arc<Self>, request: Request<Incoming>) -> Reply {
         let (path, headers) = (request.uri().path(), request.headers());
+        if let Some(name) = path.strip_prefix("/ui/").map(str::to_owned) {
+            return page::answer(self, &name, request).await;
+        }
+        let mcp = match (path, &self.mcp) {
+            ("/ui", _) | ("/", None) => return page::redirect(),
+            (_, None) => return failure(StatusCode::NOT_FOUND, "no such route; the page is at /ui/"),
+            (_, Some(mcp)) => mcp,
+        };
         let is_open = path == "/healthz";
-        match self
-            .guard
-            .check_site(headers)
-            .and_then(|()| if is_open { Ok(()) } else { self.guard.check_token(headers) })
-        {
-            Err((status @ StatusCode::UNAUTHORIZED, why)) => {
-                return with(failure(status, why), header::WWW_AUTHENTICATE, "Bearer");
-            }
-            Err((status, why)) => return failure(status, why),
-            Ok(()) => {}
+        let has_token = |()| if is_open { Ok(()) } else { self.guard.check_token(headers) };
+        if let Err(refusal) = self.guard.check_site(headers).and_then(has_token) {
+            return refused(refusal);
         }
         let of_events = events::route(path);
         let (allowed, is_allowed) = match path {
             "/mcp" => ("POST", request.method() == Method::POST),
             "/healthz" | "/statusz" => ("GET, HEAD", matches!(*request.method(), Method::GET | Method::HEAD)),
             _ if of_events.is_some() => ("GET", request.method() == Method::GET),
-            _ => return failure(StatusCode::NOT_FOUND, "no such route; MCP is at /mcp"),
+            _ => return failure(StatusCode::NOT_FOUND, "no such route; MCP is at /mcp and the page at /ui/"),
         };
         if !is_allowed {
-            let refusal = failure(StatusCode::METHOD_NOT_ALLOWED, &format!("{path} takes only {allowed}"));
-            return with(refusal, header::ALLOW, allowed);
+            return wrong_method(path, allowed);
         }
         if is_open {
             return reply(StatusCode::OK, "text/plain; charset=utf-8", "ok\n");
         }
         let Ok(_place) = self.requests.try_acquire() else { return busy() };
         if path == "/mcp" {
-            return self.mcp(request).await;
+            return self.mcp(mcp, request).await;
         }
         let parameters = Parameters::of(&request);
         self.blocking(move |hub| of_events.map_or_else(|| hub.status(), |route| route(hub, &parameters))).await
     }
 
     /// Answers on a thread that may wait for the store.
-    async fn blocking(self: &Arc<Self>, answer: impl FnOnce(&Self) -> Reply + Send + 'static) -> Reply {
+    pub async fn blocking(self: &Arc<Self>, answer: impl FnOnce(&Self) -> Reply + Send + 'static) -> Reply {
         let hub = self.clone();
         let answered = tokio::task::spawn_blocking(move || answer(&hub)).await;
         answered.unwrap_or_else(|_| failure(StatusCode::INTERNAL_SERVER_ERROR, "hit a bug; the server carries on"))
     }
 
-    async fn mcp(&self, request: Request<Incoming>) -> Reply {
+    async fn mcp(&self, mcp: &Mcp, request: Request<Incoming>) -> Reply {
         let (mut head, body) = request.into_parts();
         let (bytes, _room) = match tokio::time::timeout(BODY_LIMIT, self.read_body(body)).await {
             Ok(Ok(read)) => read,
@@ -162,7 +179,7 @@ impl Hub {
         // Scripts written for 3.11.0 send neither header, and rmcp demands both.
         head.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        self.mcp.handle(Request::from_parts(head, Full::new(Bytes::from(message.to_string())))).await
+        mcp.handle(Request::from_parts(head, Full::new(Bytes::from(message.to_string())))).await
     }
 
     /// A large body comes with the right to hold it in memory.
@@ -224,7 +241,7 @@ pub fn with(mut reply: Reply, name: HeaderName, value: &'static str) -> Reply {
     reply
 }
 
-fn reply(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Reply {
+pub fn reply(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Reply {
     let mut reply = Response::new(Full::new(body.into()).boxed());
     *reply.status_mut() = status;
     with(reply, header::CONTENT_TYPE, media_type)
@@ -236,6 +253,27 @@ pub fn json_reply(status: StatusCode, body: &Value) -> Reply {
 
 pub fn failure(status: StatusCode, why: &str) -> Reply {
     json_reply(status, &json!({"error": why}))
+}
+
+pub fn refused((status, why): Refusal) -> Reply {
+    match status {
+        StatusCode::UNAUTHORIZED => with(failure(status, why), header::WWW_AUTHENTICATE, "Bearer"),
+        _ => failure(status, why),
+    }
+}
+
+pub fn wrong_method(path: &str, allowed: &'static str) -> Reply {
+    with(failure(StatusCode::METHOD_NOT_ALLOWED, &format!("{path} takes only {allowed}")), header::ALLOW, allowed)
+}
+
+pub fn status_of(error: &Error) -> StatusCode {
+    match error {
+        Error::Invalid(_) => StatusCode::BAD_REQUEST,
+        Error::NotFound(_) => StatusCode::NOT_FOUND,
+        Error::ReadOnly(_) => StatusCode::FORBIDDEN,
+        Error::Busy(_) | Error::Locked { .. } => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
+    }
 }
 
 pub fn busy() -> Reply {

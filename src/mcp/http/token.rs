@@ -26,6 +26,12 @@ pub fn checked(token: &str) -> Result<String> {
     Ok(token.to_owned())
 }
 
+pub fn fresh() -> Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).map_err(|error| anyhow!("the system gave no random bytes for a token: {error}"))?;
+    Ok(base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(random))
+}
+
 /// The token in the file, and whether it had to be made.
 pub fn stored(path: &Path) -> Result<(String, bool)> {
     match std::fs::read_to_string(path) {
@@ -40,9 +46,7 @@ pub fn stored(path: &Path) -> Result<(String, bool)> {
         }
         _ => {}
     }
-    let mut random = [0; 32];
-    getrandom::fill(&mut random).map_err(|error| anyhow!("the system gave no random bytes for a token: {error}"))?;
-    let token = base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(random);
+    let token = fresh()?;
     palace::create_private_folder(path.parent().context("a file has a folder")?)?;
     palace::replace_file(path, &[token.as_bytes(), b"\n"])
         .with_context(|| format!("cannot write {}", path.display()))?;

@@ -84,6 +84,7 @@ pub fn filter(call: &Call<'_>) -> Result<Filter, Failure> {
         source: call.option("source_file").map(str::to_owned),
         said: period("said_since", "said_before")?,
         filed: period("since", "before")?,
+        ..Filter::default()
     })
 }
 

@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use rustc_hash::FxHashSet;
 
-use super::entry::{FILED, ROOM, SAID, SOURCE};
+use super::entry::{DRAWER, FILED, ROOM, Row, SAID, SHAPE, SOURCE};
 use super::{RowId, View};
 use crate::drawer::Filter;
 use crate::error::Result;
@@ -41,6 +41,12 @@ impl View {
         }
         if let Some(path) = &filter.source {
             admitted = self.one_of(&admitted, SOURCE, FxHashSet::from_iter(store.sources_at(path)?));
+        }
+        if let Some(name) = filter.named_speaker() {
+            admitted = self.one_of(&admitted, DRAWER, FxHashSet::from_iter(store.drawers_said_by(name)?));
+        }
+        if let Some(kinds) = filter.admitted_kinds() {
+            admitted = self.narrow(&admitted, SHAPE, i64::MIN..i64::MAX, |shape| kinds.contains(&Row::kind_in(shape)));
         }
         for (column, period) in [(SAID, filter.said), (FILED, filter.filed)] {
             if !period.is_unbounded() {

@@ -21,6 +21,7 @@ pub(super) const SOURCE: usize = 2;
 pub(super) const ROOM: usize = 3;
 pub(super) const SAID: usize = 4;
 pub(super) const FILED: usize = 5;
+pub(super) const SHAPE: usize = 6;
 
 pub(super) static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let mut schema = Schema::builder();
@@ -103,6 +104,10 @@ impl Row {
         [self.drawer, self.address, self.source, self.room, self.said, self.filed, shape]
     }
 
+    pub(super) fn kind_in(shape: i64) -> Kind {
+        Kind::ALL[shape as usize & 7]
+    }
+
     pub(super) fn unpack([drawer, address, source, room, said, filed, shape]: [i64; COLUMNS.len()]) -> Self {
         Self {
             drawer,
@@ -114,7 +119,7 @@ impl Row {
             said,
             filed,
             chars: (shape >> 6 & 1023) as u16,
-            kind: Kind::ALL[shape as usize & 7],
+            kind: Self::kind_in(shape),
             is_missing: shape >> 4 & 1 == 1,
         }
     }

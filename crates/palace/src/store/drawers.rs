@@ -93,6 +93,7 @@ impl Snapshot<'_> {
             values.extend([&filter.wing as &dyn ToSql, &filter.room]);
         }
         let by_name_only = conditions.len();
+        conditions += &super::browse::kind_and_speaker(filter);
         if let Some(source) = &filter.source {
             conditions += " AND source IN (SELECT no FROM sources WHERE path = ?)";
             values.push(source);

@@ -133,7 +133,7 @@ impl Transaction<'_> {
         note.vectors.as_ref().map_or(Ok(()), |vectors| self.attach_vectors(no, vectors))
     }
 
-    fn set_replacement(&self, no: DrawerNo, by: Option<&str>) -> Result<()> {
+    pub(super) fn set_replacement(&self, no: DrawerNo, by: Option<&str>) -> Result<()> {
         let sql = "UPDATE drawers SET replaced_by = ?2, clock = ?3 WHERE no = ?1 AND replaced_by IS NOT ?2";
         self.run(sql, params![no, by, self.tick()?]).map(drop)
     }

@@ -70,12 +70,16 @@ impl Snapshot<'_> {
     /// A page of the matching drawers, the last said first.
     pub fn latest(&self, filter: &Filter, limit: u32, offset: u32) -> Result<Vec<Drawer>> {
         let (said, filed) = (filter.said.micros(), filter.filed.micros());
-        let nos = self.all(
+        let kind_and_speaker = super::browse::kind_and_speaker(filter);
+        let sql = format!(
             "SELECT no FROM drawers
              WHERE room IN (SELECT no FROM rooms WHERE wing = coalesce(?1, wing) AND room = coalesce(?2, room))
              AND said_at >= ?3 AND said_at < ?4 AND (?5 OR (filed_at >= ?6 AND filed_at < ?7))
-             AND (?8 IS NULL OR source IN (SELECT no FROM sources WHERE path = ?8))
-             ORDER BY said_at DESC, no DESC LIMIT ?9 OFFSET ?10",
+             AND (?8 IS NULL OR source IN (SELECT no FROM sources WHERE path = ?8)) {kind_and_speaker}
+             ORDER BY said_at DESC, no DESC LIMIT ?9 OFFSET ?10"
+        );
+        let nos = self.all(
+            &sql,
             params![
                 filter.wing,
                 filter.room,

@@ -107,6 +107,7 @@ CREATE INDEX drawers_by_handle ON drawers (handle);
 CREATE INDEX drawers_by_source ON drawers (source, position) WHERE source IS NOT NULL;
 CREATE INDEX drawers_by_room ON drawers (room, said_at);
 CREATE INDEX replaced_drawers ON drawers (replaced_by) WHERE replaced_by IS NOT NULL;
+CREATE INDEX drawers_by_speaker ON drawers (speaker) WHERE speaker IS NOT NULL AND kind NOT IN (5, 6);
 CREATE INDEX diaries ON drawers (speaker, said_at) WHERE kind = 1;
 
 CREATE TRIGGER count_added AFTER INSERT ON drawers BEGIN

@@ -1,0 +1,71 @@
+//! Finishing the word that is still being typed.
+
+use std::cmp::Reverse;
+
+use crate::error::Result;
+use crate::index::{RowId, View};
+use crate::palace::Palace;
+use crate::store::Snapshot;
+use crate::words;
+
+/// Fewer letters begin too many words.
+const SHORTEST: usize = 3;
+const LONGEST: usize = 32;
+/// From each segment of the index.
+const MOST_TERMS: usize = 48;
+const MOST_PASSAGES_READ: usize = 12;
+
+impl Palace {
+    /// The query with its last word finished as the palace most often does. `None` if that word is one already,
+    /// is followed by anything, or begins none.
+    pub fn complete(&self, query: &str) -> Result<Option<String>> {
+        let before = query.trim_end_matches(|c: char| c.is_alphabetic() && !words::is_unspaced(c));
+        let typed = &query[before.len()..];
+        let mut start = String::new();
+        words::fold(typed, &mut start);
+        let is_own_word = before.chars().next_back().is_none_or(char::is_whitespace);
+        if !is_own_word || !(SHORTEST..=LONGEST).contains(&start.chars().count()) || words::is_stop_word(&start) {
+            return Ok(None);
+        }
+        let (view, store) = self.index.view(&self.store)?;
+        let mut stem = start.clone();
+        words::stem(&mut stem);
+        if !view.postings(&stem)?.is_empty() {
+            return Ok(None);
+        }
+
+        // Terms are stems, so the word's may be shorter than what has been typed: `failove` is past `failov`.
+        let shorter = start.char_indices().skip(SHORTEST).map(|(end, _)| start[..end].to_owned());
+        let longer = view.terms_starting(&start, MOST_TERMS)?.into_iter();
+        let terms = longer.filter(|term| term.chars().all(char::is_alphabetic)).map(|term| (false, term));
+        let mut found = Vec::new();
+        for (is_shorter, term) in terms.chain(shorter.map(|term| (true, term))) {
+            found.push((is_shorter, view.postings(&term)?, term));
+        }
+        found.sort_by_cached_key(|(is_shorter, postings, term)| (*is_shorter, Reverse(postings.len()), term.clone()));
+        let samples = found.iter().flat_map(|(_, postings, _)| postings.iter().rev().take(3));
+        for posting in samples.take(MOST_PASSAGES_READ) {
+            let terms: Vec<_> = found.iter().map(|(_, _, term)| term.as_str()).collect();
+            if let Some(word) = spelling(&start, &terms, posting.row, &view, &store)? {
+                return Ok(Some(format!("{before}{word}")));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The word of a passage that begins with `start` and has the earliest of `terms`, in lower case.
+fn spelling(start: &str, terms: &[&str], row: RowId, view: &View, store: &Snapshot<'_>) -> Result<Option<String>> {
+    let row = view.row(row);
+    let drawer = store.drawer_by_no(row.drawer)?;
+    let text = drawer.as_ref().and_then(|drawer| drawer.passage(row.passage)).unwrap_or_default();
+    let mut spellings = Vec::new();
+    words::analyse(text, |word| {
+        if let Some(rank) = terms.iter().position(|term| *term == word.term) {
+            let mut folded = String::new();
+            words::fold(&text[word.span.clone()], &mut folded);
+            spellings.extend(folded.starts_with(start).then(|| (rank, text[word.span].to_lowercase())));
+        }
+    });
+    Ok(spellings.into_iter().min().map(|(_, word)| word))
+}

@@ -1,0 +1,108 @@
+//! The viewer under `/ui/`: its files, which hold no data and are open, and its API, which always needs a token.
+
+use std::net::TcpListener;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderName};
+use hyper::{Method, Request, StatusCode};
+
+use super::events::Parameters;
+use super::guard::Guard;
+use super::routes::{BODY_LIMIT, Hub, Reply, busy, failure, json_reply, refused, reply, status_of, with, wrong_method};
+use super::{listen, token};
+use crate::config::Config;
+use crate::mcp::reach::Reach;
+use crate::mcp::{Shared, run_until_stopped};
+use crate::viewer::api::{self, Call, Route};
+use crate::viewer::assets;
+
+/// The longest note, with every character escaped, is shorter.
+const LONGEST_BODY: usize = 2 << 20;
+
+const HEADERS: [(&str, &str); 6] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    // What has been forgotten must not live on in a browser's cache.
+    ("cache-control", "no-store"),
+    ("referrer-policy", "no-referrer"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("x-dns-prefetch-control", "off"),
+];
+
+/// Serves the viewer and nothing else. `started` is given its address, with the token, once it answers.
+pub fn serve_page(
+    config: &Config,
+    listener: TcpListener,
+    read_only: bool,
+    started: impl FnOnce(&str),
+) -> Result<ExitCode> {
+    let (address, token) = (listener.local_addr()?, token::fresh()?);
+    let shared = Shared::new(config.clone(), read_only, Reach::Remote(Vec::new()))?;
+    let guard = || Guard::new(address, "", Some(&token));
+    let hub = Arc::new(Hub::new(shared.clone(), None, guard(), guard(), "http", address));
+    let serving = async {
+        started(&format!("http://{address}/ui/#token={token}"));
+        listen::accept(listener, None, &hub).await
+    };
+    run_until_stopped(shared, serving, hub.finish())
+}
+
+pub fn redirect() -> Reply {
+    with(reply(StatusCode::FOUND, "text/plain", ""), header::LOCATION, "ui/")
+}
+
+/// `name` is the path after `/ui/`.
+pub async fn answer(hub: &Arc<Hub>, name: &str, request: Request<Incoming>) -> Reply {
+    let answer = match (hub.page_guard.check_own_site(request.headers()), name.strip_prefix("api/")) {
+        (Err(refusal), _) => refused(refusal),
+        (Ok(()), Some(name)) => data(hub, name, request).await,
+        (Ok(()), None) if !matches!(*request.method(), Method::GET | Method::HEAD) => wrong_method(name, "GET, HEAD"),
+        (Ok(()), None) => match assets::find(name) {
+            Some((media_type, content)) => reply(StatusCode::OK, media_type, content),
+            None => failure(StatusCode::NOT_FOUND, "no such file; the page is at /ui/"),
+        },
+    };
+    HEADERS.into_iter().fold(answer, |answer, (name, value)| with(answer, HeaderName::from_static(name), value))
+}
+
+async fn data(hub: &Arc<Hub>, name: &str, request: Request<Incoming>) -> Reply {
+    if let Err(refusal) = hub.page_guard.check_token(request.headers()) {
+        return refused(refusal);
+    }
+    let Some(Route { writes, answer }) = api::route(name) else {
+        return failure(StatusCode::NOT_FOUND, "no such route");
+    };
+    let method = if writes { "POST" } else { "GET" };
+    if request.method() != method {
+        return wrong_method(name, method);
+    }
+    if writes && hub.shared.palace.settings().read_only {
+        return failure(StatusCode::FORBIDDEN, "the server is in read-only mode");
+    }
+    let Ok(_place) = hub.requests.try_acquire() else { return busy() };
+    let parameters = Parameters::of(&request);
+    let body = match tokio::time::timeout(BODY_LIMIT, Limited::new(request.into_body(), LONGEST_BODY).collect()).await {
+        Ok(Ok(body)) => body.to_bytes(),
+        Ok(Err(error)) => return failure(StatusCode::PAYLOAD_TOO_LARGE, &format!("cannot read the body: {error}")),
+        Err(_) => return failure(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time"),
+    };
+    // A request that a later keystroke made pointless is dropped while it waits here, before it costs anything.
+    let turn = hub.page_turns.clone().acquire_owned().await;
+    let answered = hub.blocking(move |hub| {
+        let (Shared { palace, config, .. }, _turn) = (&*hub.shared, turn);
+        match answer(&Call { palace, config, parameters: &parameters, body: &body }) {
+            Ok(payload) => json_reply(StatusCode::OK, &payload),
+            Err(error) => failure(status_of(&error), &error.to_string()),
+        }
+    });
+    answered.await
+}

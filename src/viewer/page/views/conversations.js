@@ -1,0 +1,67 @@
+// Conversations, by the day on which they last moved.
+
+import { get } from "../api.js";
+import { field, h, heading, more, nothing, offer } from "../dom.js";
+import { placeLabel } from "../drawer.js";
+import { clock, counted, dayAfter, longDay, sourceName } from "../format.js";
+import { address, amend } from "../route.js";
+
+/** @param {Conversation} conversation @param {string} when */
+export function conversationEntry(conversation, when) {
+  const { key, source, opening, turns } = conversation;
+  const title = source.title ?? opening ?? sourceName(source);
+  const link = h("a", { class: "entry-link", href: address("read", { key }), dir: "auto", "data-stop": true }, title);
+  const details = [counted(turns, "turn"), source.host, source.branch].map((detail) => detail && h("span", {}, detail));
+  return h(
+    "li",
+    { class: "entry" },
+    h("div", { class: "entry-head" }, link, h("time", { datetime: conversation.last_said_at }, when)),
+    source.title && opening && h("p", { class: "opening", dir: "auto" }, opening),
+    h("p", { class: "meta" }, placeLabel({ wing: conversation.wing }), details),
+  );
+}
+
+/** @param {Visit} visit */
+export function wingChoice({ parameters, status }) {
+  const select = h("select", { onchange: () => amend({ wing: select.value }) });
+  offer(select, [["", "Any"], ...Object.keys(status.wings).map((wing) => [wing])], parameters.get("wing") ?? "");
+  return field("Wing", select);
+}
+
+/** @param {Visit} visit @returns {Promise<View>} */
+export async function conversations(visit) {
+  const [wing, day] = [visit.parameters.get("wing"), visit.parameters.get("day")];
+  /** @param {number} offset */
+  const page = (offset) => get("conversations", { wing, since: day, before: dayAfter(day), offset }, visit.signal);
+  const days = h("div");
+  let [lastDay, list] = ["", h("ol")];
+  /** @param {Answers["conversations"]} answer */
+  const add = (answer) => {
+    for (const conversation of answer.conversations) {
+      const date = longDay(conversation.last_said_at);
+      if (date !== lastDay) {
+        [lastDay, list] = [date, h("ol", { class: "entries" })];
+        days.append(h("section", { class: "beside day" }, h("h2", {}, date), list));
+      }
+      list.append(conversationEntry(conversation, clock(conversation.last_said_at)));
+    }
+    return answer.conversations.length;
+  };
+  const first = await page(0);
+  const about = [
+    counted(first.total, "conversation"),
+    day && [
+      ` on ${longDay(day)}. `,
+      h("a", { href: address("search", { wing, from: day, to: day }) }, "Everything from that day"),
+      " · ",
+      h("a", { href: address("conversations", { wing }) }, "All days"),
+    ],
+  ];
+  const none = wing || day ? nothing("None here.") : nothing("Bring in your agents’ history, and keep it coming:", "mempalace setup");
+  const content = [
+    heading("Conversations", about, wingChoice(visit)),
+    first.total ? days : none,
+    more(add(first), first.total, (offset) => page(offset).then(add)),
+  ];
+  return { title: "Conversations", content };
+}
