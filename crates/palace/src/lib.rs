@@ -33,6 +33,7 @@ mod palace;
 pub mod recall;
 mod search;
 pub mod secrets;
+mod spans;
 mod store;
 pub mod transfer;
 mod upkeep;

@@ -23,7 +23,7 @@ use crate::{disk, failpoint};
 /// Outside the index folder, so that removing the folder cannot make two writers.
 const LOCK: &str = "index.lock";
 const DRAWERS_PER_SNAPSHOT: usize = 512;
-const WRITER_MEMORY: usize = 40 << 20;
+pub(super) const WRITER_MEMORY: usize = 40 << 20;
 /// Reading fewer vectors than this from the store is as quick as mapping a copy of them.
 const LEAST_ROWS_FOR_CODES_FILE: u32 = 512;
 
@@ -68,10 +68,14 @@ impl Index {
 
     /// Throws the index away and makes it again.
     pub fn rebuild(&self, store: &Store, job: &Job<'_>) -> Result<()> {
-        let lock = self.lock(Duration::from_secs(120))?;
-        let _lock = lock.ok_or_else(|| Error::Busy("another process is still writing the index".into()))?;
+        let _lock = self.lock_for_long()?;
         self.clear()?;
         self.fold_locked(store, &Fold::beyond(0, *job))
+    }
+
+    pub(super) fn lock_for_long(&self) -> Result<FileLock> {
+        let lock = self.lock(Duration::from_secs(120))?;
+        lock.ok_or_else(|| Error::Busy("another process is still writing the index".into()))
     }
 
     fn lock(&self, patience: Duration) -> Result<Option<FileLock>> {
@@ -94,7 +98,7 @@ impl Index {
             || opened.published.as_ref().is_some_and(lacks_codes))
     }
 
-    fn fold_locked(&self, store: &Store, fold: &Fold<'_>) -> Result<()> {
+    pub(super) fn fold_locked(&self, store: &Store, fold: &Fold<'_>) -> Result<()> {
         let folder = self.folder();
         let Opened { published, snapshot, .. } = self.open(store, None, Checked::IfChanged)?;
         let mut manifest = match &published {
@@ -210,7 +214,7 @@ fn add_changes(writer: &IndexWriter, store: &Store, manifest: &mut Manifest, fol
 }
 
 /// Writes the codes files that are missing, records what has been checked, and removes every other file.
-fn tidy(store: &Store, published: &Published) -> Result<()> {
+pub(super) fn tidy(store: &Store, published: &Published) -> Result<()> {
     let (folder, mut seals) = (&published.folder, published.files.clone());
     for segment in published.segments.iter().filter(|segment| segment.len() >= LEAST_ROWS_FOR_CODES_FILE) {
         let snapshot = store.snapshot()?;

@@ -11,6 +11,7 @@ mod entry;
 mod fold;
 mod nearest;
 mod published;
+mod purge;
 mod segment;
 mod signs;
 mod tail;

@@ -30,7 +30,7 @@ impl Palace {
         Ok(Page { items: snapshot.latest(filter, limit, offset)?, total: snapshot.list(filter, 0, 0)?.total })
     }
 
-    fn members(&self, wing: &str) -> Result<Vec<Member>> {
+    pub(crate) fn members(&self, wing: &str) -> Result<Vec<Member>> {
         let members = self.store.snapshot()?.members(wing)?;
         if !members.is_empty() {
             return Ok(members);

@@ -1,5 +1,6 @@
 //! What mining writes. A document mirrors its file; a conversation only ever grows.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::time::Duration;
@@ -8,11 +9,12 @@ use jiff::Timestamp;
 use rusqlite::params;
 use sources::{Section, Turn};
 
+use super::forget::Buried;
 use super::rows::{NewRow, place_text};
 use super::{Project, Store, Transaction, first};
 use crate::drawer::{Drawer, DrawerNo, Kind};
 use crate::error::Result;
-use crate::ids;
+use crate::{embed, ids, secrets};
 
 /// Long enough for a writer that retries every millisecond to get its turn.
 pub(super) const PAUSE_FOR_OTHERS: Duration = Duration::from_millis(2);
@@ -25,6 +27,7 @@ pub(crate) struct FileRecord {
     pub skipped: Option<String>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Mined {
     Document(MinedDocument),
     Conversation(ConversationPart),
@@ -36,6 +39,7 @@ pub(crate) enum Mined {
     },
 }
 
+#[derive(Clone)]
 pub(crate) struct MinedDocument {
     pub project: Project,
     pub path: String,
@@ -50,11 +54,13 @@ pub(crate) struct MinedDocument {
     pub sections: Vec<NewSection>,
 }
 
+#[derive(Clone)]
 pub(crate) struct NewSection {
     pub section: Section,
     pub passages: Vec<Range<usize>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct ConversationPart {
     pub key: String,
     pub path: String,
@@ -69,6 +75,7 @@ pub(crate) struct ConversationPart {
     pub turns: Vec<NewTurn>,
 }
 
+#[derive(Clone)]
 pub(crate) struct NewTurn {
     pub id: String,
     pub turn: Turn,
@@ -96,6 +103,10 @@ impl std::ops::AddAssign for Tally {
 }
 
 impl Mined {
+    fn sections(&self) -> &[NewSection] {
+        if let Self::Document(document) = self { &document.sections } else { &[] }
+    }
+
     /// What it would do to an empty palace.
     pub fn most_added(&self) -> Tally {
         let added = match self {
@@ -110,12 +121,14 @@ impl Mined {
 impl Store {
     /// Applies a batch whole, or not at all. Returns a tally for each item.
     pub fn file_mined(&self, batch: &[Mined], agent: &str) -> Result<Vec<Tally>> {
+        let gate = self.gate()?;
+        let passed: Vec<_> = batch.iter().map(|item| item.passed(&gate)).collect();
         let mut tx = self.begin()?;
         let mut tallies = Vec::new();
-        for item in batch {
+        for (item, as_read) in passed.iter().zip(batch) {
             let changed_before = tx.changed.len();
-            let tally = match item {
-                Mined::Document(document) => tx.replace_document(document, agent),
+            let tally = match &**item {
+                Mined::Document(document) => tx.replace_document(document, as_read.sections(), agent),
                 Mined::Conversation(part) => tx.extend_conversation(part, agent),
                 Mined::Finished { path, record, documents } => tx.finish_file(path, record, documents.as_deref()),
             }?;
@@ -136,8 +149,13 @@ struct ConversationEnd {
 }
 
 impl Transaction<'_> {
-    fn replace_document(&mut self, document: &MinedDocument, agent: &str) -> Result<Tally> {
+    /// Ids come from the sections `as_read`, so forgetting a string changes none.
+    fn replace_document(&mut self, document: &MinedDocument, as_read: &[NewSection], agent: &str) -> Result<Tally> {
         let (source, key) = self.document_source(document)?;
+        if self.is_source_buried(&key, &document.path)? {
+            return Ok(Tally::default());
+        }
+        let has_buried_lines = self.is_part_buried(Buried::Lines, &key)?;
         let room = self.room_no(&document.wing, &document.room)?;
         let old = self.all("SELECT id, no, clock IS NOT NULL FROM drawers WHERE source = ?1", [source], |row| {
             Ok((row.get::<_, String>(0)?, (row.get::<_, DrawerNo>(1)?, row.get::<_, bool>(2)?)))
@@ -146,9 +164,11 @@ impl Transaction<'_> {
         let placed = self.placed_drawers(source, &document.wing)?;
         let chosen_rooms: HashMap<_, _> = placed.iter().map(|placed| (placed.no, placed.room)).collect();
         let (mut tally, mut slot, mut repeats) = (Tally::default(), 0, HashMap::new());
-        for (position, NewSection { section, passages }) in (0..).zip(&document.sections) {
-            let repeat = repeats.entry(&section.text).and_modify(|count| *count += 1).or_insert(0);
-            let (id, place) = (ids::section(&key, &section.text, *repeat), place_text(&section.place));
+        for ((position, NewSection { section, passages }), read) in (0..).zip(&document.sections).zip(as_read) {
+            let repeat = repeats.entry(&read.section.text).and_modify(|count| *count += 1).or_insert(0);
+            let (id, place) = (ids::section(&key, &read.section.text, *repeat), place_text(&section.place));
+            let rest = if has_buried_lines { self.without_buried_lines(&key, &section.text)? } else { None };
+            let passages = &rest.as_ref().map_or(Cow::Borrowed(passages), |rest| Cow::Owned(embed::cut(rest, None)));
             if let Some((no, is_edited)) =
                 old.remove(&id).map_or_else(|| self.adopt(&id, source), |own| Ok(Some(own)))?
             {
@@ -160,7 +180,7 @@ impl Transaction<'_> {
                     params![no, position, slot, place, section.heading, (!is_edited).then_some(room)],
                 )?;
                 self.changed.extend((moved > 0).then_some(no));
-            } else if !self.is_buried(&id)? {
+            } else if !passages.is_empty() && !self.is_buried(&id)? {
                 tally.added += 1;
                 let no = self.insert_drawer(&NewRow {
                     id: &id,
@@ -176,7 +196,7 @@ impl Transaction<'_> {
                     added_by: Some(agent),
                     clock: None,
                     metadata: None,
-                    text: &section.text,
+                    text: rest.as_ref().unwrap_or(&section.text),
                     passages,
                 })?;
                 // New text goes to the room that was chosen for the text at its place, or just before it.
@@ -233,7 +253,11 @@ impl Transaction<'_> {
     }
 
     fn extend_conversation(&mut self, part: &ConversationPart, agent: &str) -> Result<Tally> {
-        let mut end = self.conversation_end(part)?;
+        let key = ids::digest(["conversation", &part.key]);
+        if self.is_source_buried(&key, &part.path)? {
+            return Ok(Tally::default());
+        }
+        let mut end = self.conversation_end(part, &key)?;
         let mut tally = Tally::default();
         self.retire_early_turns(part, (&mut end.position, &mut end.slot))?;
         for new in &part.turns {
@@ -241,6 +265,9 @@ impl Transaction<'_> {
             let mut stored = self.drawer(&id)?;
             if let Some(old) = stored.as_ref().filter(|old| !old.text.starts_with(text))
                 && !self.is_edited(old.no)?
+                // The setting that masks secrets before they are stored may have changed.
+                && secrets::mask(&old.text) != text
+                && secrets::mask(text) != old.text
             {
                 if text.starts_with(&old.text) {
                     self.rewrite_drawer(old, text, &new.passages)?;
@@ -316,12 +343,13 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    fn conversation_end(&mut self, part: &ConversationPart) -> Result<ConversationEnd> {
-        let key = ids::digest(["conversation", &part.key]);
+    fn conversation_end(&mut self, part: &ConversationPart, key: &str) -> Result<ConversationEnd> {
+        let has_title = part.title.is_some() && !self.is_part_buried(Buried::Title, key)?;
+        let new_title = part.title.as_ref().filter(|_| has_title);
         let known = self.one(
             "SELECT s.no, s.room, next_position, next_slot, r.wing, r.room, s.title
              FROM sources s JOIN rooms r ON r.no = s.room WHERE key = ?1",
-            [&key],
+            [key],
             |row| {
                 let end = ConversationEnd {
                     source: row.get(0)?,
@@ -337,7 +365,7 @@ impl Transaction<'_> {
             let source = self.insert(
                 "INSERT INTO sources (key, kind, path, room, host, title, branch, directory)
                  VALUES (?1, 'conversation', ?2, ?3, ?4, ?5, ?6, ?7)",
-                params![key, part.path, room, part.host, part.title, part.branch, part.directory],
+                params![key, part.path, room, part.host, new_title, part.branch, part.directory],
             )?;
             return Ok(ConversationEnd { source, room, position: 0, slot: 0 });
         };
@@ -349,7 +377,7 @@ impl Transaction<'_> {
             self.changed.extend(moved);
             placed.iter().try_for_each(|placed| self.place_like(placed.no, placed))?;
         }
-        if part.title.is_some() && part.title != title {
+        if has_title && part.title != title {
             // The title's words are indexed with the opening turn.
             let opening = self.one("SELECT no FROM drawers WHERE source = ?1 AND position = 0", [end.source], first)?;
             self.changed.extend::<Option<DrawerNo>>(opening);
@@ -357,7 +385,7 @@ impl Transaction<'_> {
         self.run(
             "UPDATE sources SET path = ?2, room = ?3, title = coalesce(?4, title), branch = coalesce(?5, branch),
                                 directory = coalesce(directory, ?6) WHERE no = ?1",
-            params![end.source, part.path, end.room, part.title, part.branch, part.directory],
+            params![end.source, part.path, end.room, new_title, part.branch, part.directory],
         )?;
         Ok(end)
     }

@@ -60,12 +60,13 @@ pub(crate) struct Store {
     /// The model that a new palace records.
     first_model: String,
     idle: Mutex<Vec<(Connection, Instant)>>,
+    gates: forget::Gates,
 }
 
 impl Store {
     /// Touches nothing: the database is opened at the first read and made at the first write.
     pub fn new(folder: &Path, read_only: bool, first_model: String) -> Self {
-        Self { folder: folder.to_owned(), read_only, first_model, idle: Mutex::default() }
+        Self { folder: folder.to_owned(), read_only, first_model, idle: Mutex::default(), gates: Default::default() }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -216,6 +217,7 @@ impl Transaction<'_> {
     }
 
     fn commit(self) -> Result<()> {
+        self.check_gates()?;
         self.log_changes()?;
         failpoint::step("store.before_commit")?;
         self.run("COMMIT", [])?;

@@ -1,0 +1,74 @@
+//! The files in a palace's folder other than its database and its index.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Gate;
+use crate::error::{During, Result};
+use crate::{disk, spans};
+
+/// Copies of the database that a repair leaves. They cannot be swept, being damaged.
+const COPIES: [&str; 3] = ["palace.damaged-", "salvage.", "palace.new"];
+/// Where commands keep the plans that they propose.
+const PLAN_FOLDERS: [&str; 4] = ["rooms", "wings", "tunnels", "kg"];
+
+#[derive(Default)]
+pub(super) struct OtherFiles {
+    pub copies: Vec<PathBuf>,
+    plans: Vec<PathBuf>,
+    /// The Python program's, and whatever else has been put there.
+    foreign: Vec<PathBuf>,
+}
+
+fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+impl OtherFiles {
+    pub fn of(folder: &Path) -> Result<Self> {
+        let mut files = Self::default();
+        for path in entries(folder).during("list", folder)? {
+            match name_of(&path).as_str() {
+                "index" | "palace.sqlite3" | "palace.sqlite3-wal" | "palace.sqlite3-shm" => {}
+                name if name.ends_with(".lock") => {}
+                name if COPIES.iter().any(|start| name.starts_with(start)) => files.copies.push(path),
+                name if PLAN_FOLDERS.contains(&name) && path.is_dir() => {
+                    files.plans.extend(entries(&path).during("list", &path)?);
+                }
+                _ => files.foreign.push(path),
+            }
+        }
+        Ok(files)
+    }
+
+    /// Those that are not ours to change and may hold the text. A JSON file is settings, and is named only if it does.
+    pub fn out_of_reach(&self, gate: Option<&Gate>) -> Vec<PathBuf> {
+        let holds = |path: &Path| {
+            gate.zip(fs::read_to_string(path).ok()).is_some_and(|(gate, text)| gate.json(&text) != text.as_str())
+        };
+        self.foreign.iter().filter(|path| !name_of(path).ends_with(".json") || holds(path)).cloned().collect()
+    }
+
+    pub fn remove_copies(&self) -> Result<()> {
+        self.copies.iter().try_for_each(|path| fs::remove_file(path).during("remove", path))
+    }
+
+    pub fn sweep_plans(&self, gate: &Gate) -> Result<()> {
+        for path in self.plans.iter().filter(|path| path.is_file()) {
+            let bytes = fs::read(path).during("read", path)?;
+            if let Some(text) = spans::changed(gate.json(&sources::decode::decode(&bytes).unwrap_or_default())) {
+                disk::replace_file(path, &[text.as_bytes()]).during("write", path)?;
+            }
+            if let Some(name) = spans::changed(gate.name(&name_of(path))) {
+                fs::rename(path, path.with_file_name(name)).during("rename", path)?;
+            }
+        }
+        Ok(())
+    }
+}
