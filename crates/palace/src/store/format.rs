@@ -15,6 +15,7 @@ use crate::{disk, failpoint, ids};
 /// Step `n` turns format `n` into format `n + 1`. A released step is never edited, only followed by new ones.
 const STEPS: &[&str] = &[concat!(
     include_str!("format_1/memory.sql"),
+    include_str!("format_1/merging.sql"),
     include_str!("format_1/forgetting.sql"),
     include_str!("format_1/legacy.sql"),
     include_str!("format_1/recall.sql")

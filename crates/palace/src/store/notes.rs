@@ -58,6 +58,10 @@ impl Store {
         if let Some((text, passages)) = edit.text.as_ref().filter(|(text, _)| *text != old.text) {
             let before = tx.vectors_of(old.no)?;
             tx.rewrite_drawer(&old, text, passages)?;
+            let sql =
+                "INSERT OR IGNORE INTO superseded_edits SELECT id, edit FROM drawers WHERE no = ?1 AND edit NOTNULL";
+            tx.run(sql, [old.no])?;
+            tx.run("UPDATE drawers SET edit = clock WHERE no = ?1", [old.no])?;
             if let Some(vectors) = &edit.vectors {
                 tx.attach_vectors(old.no, vectors)?;
             }
@@ -111,7 +115,7 @@ impl Transaction<'_> {
     }
 
     fn insert_note(&mut self, id: &str, note: &NewNote<'_>) -> Result<()> {
-        self.run("DELETE FROM tombstones WHERE id = ?1", [id])?;
+        let tombstone = self.one("DELETE FROM tombstones WHERE id = ?1 RETURNING clock", [id], first::<String>)?;
         let row = NewRow {
             id,
             kind: note.kind,
@@ -130,6 +134,7 @@ impl Transaction<'_> {
             passages: &note.passages,
         };
         let no = self.insert_drawer(&row)?;
+        self.run("UPDATE drawers SET revives = ?2 WHERE no = ?1 AND ?2 NOTNULL", params![no, tombstone])?;
         note.vectors.as_ref().map_or(Ok(()), |vectors| self.attach_vectors(no, vectors))
     }
 

@@ -40,26 +40,38 @@ pub struct Salvaged {
 
 impl Store {
     pub fn salvage(&self) -> Result<Salvaged> {
-        self.close_if_idle_for(Duration::ZERO);
-        let _alone =
-            FileLock::acquire(&self.folder.join(OPEN_LOCK), Access::Exclusive, PATIENCE)?.ok_or_else(|| {
-                Error::Busy("another process has the damaged database open, and must be stopped first".into())
-            })?;
+        let _alone = self.lock_alone()?;
         let (live, copy, draft) = (self.path(), self.folder.join("salvage.copy"), self.folder.join("salvage.new"));
         format::remove_with_companions(&copy)?;
         for suffix in ["", "-wal"].into_iter().filter(|suffix| beside(&live, suffix).exists()) {
             fs::copy(beside(&live, suffix), beside(&copy, suffix)).during("copy", &live)?;
         }
-        let kept_as =
-            self.folder.join(format!("palace.damaged-{}.sqlite3", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%3f")));
-        let salvaged = rebuild(&copy, &draft, &self.first_model, kept_as);
+        let salvaged = rebuild(&copy, &draft, &self.first_model, self.name_for_damaged());
         format::remove_with_companions(&copy)?;
         let salvaged = salvaged?;
 
         failpoint::step("salvage.before_swap")?;
+        self.swap_in(&draft, &salvaged.kept_as).map(|()| salvaged)
+    }
+
+    /// While it is held, no process has the database open.
+    pub(super) fn lock_alone(&self) -> Result<FileLock> {
+        self.close_if_idle_for(Duration::ZERO);
+        FileLock::acquire(&self.folder.join(OPEN_LOCK), Access::Exclusive, PATIENCE)?.ok_or_else(|| {
+            Error::Busy("another process has the damaged database open, and must be stopped first".into())
+        })
+    }
+
+    pub(super) fn name_for_damaged(&self) -> PathBuf {
+        self.folder.join(format!("palace.damaged-{}.sqlite3", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%3f")))
+    }
+
+    /// Needs [`Self::lock_alone`].
+    pub(super) fn swap_in(&self, draft: &Path, kept_as: &Path) -> Result<()> {
+        let live = self.path();
         // The old file gets its new name before it loses the old one, so a kill never leaves no palace at all.
         for suffix in ["", "-wal"].into_iter().filter(|suffix| beside(&live, suffix).exists()) {
-            let (from, to) = (beside(&live, suffix), beside(&salvaged.kept_as, suffix));
+            let (from, to) = (beside(&live, suffix), beside(kept_as, suffix));
             fs::hard_link(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop)).during("keep", &from)?;
         }
         disk::sync_folder(&self.folder)?;
@@ -67,9 +79,8 @@ impl Store {
         for suffix in ["-wal", "-shm"].into_iter().filter(|suffix| beside(&live, suffix).exists()) {
             fs::remove_file(beside(&live, suffix)).during("remove", &beside(&live, suffix))?;
         }
-        fs::rename(&draft, &live).during("replace", &live)?;
-        disk::sync_folder(&self.folder)?;
-        Ok(salvaged)
+        fs::rename(draft, &live).during("replace", &live)?;
+        disk::sync_folder(&self.folder)
     }
 }
 

@@ -105,7 +105,11 @@ impl Transaction<'_> {
             if new.id() == old.id() {
                 continue;
             }
-            self.run("DELETE FROM tunnels WHERE id = ?1", [old.id()])?;
+            match state {
+                // Or a merge would bring it back under its old names.
+                TunnelState::Kept => self.bury_tunnel(&old)?,
+                _ => drop(self.run("DELETE FROM tunnels WHERE id = ?1", [old.id()])?),
+            }
             moved += usize::from(state == TunnelState::Kept);
             match self.tunnel_like(&new)? {
                 _ if (&new.source.wing, &new.source.room) == (&new.target.wing, &new.target.room) => {}

@@ -30,7 +30,8 @@ CREATE TABLE rooms (
 CREATE TABLE projects (
     no INTEGER PRIMARY KEY,
     key TEXT NOT NULL UNIQUE,
-    wing TEXT NOT NULL
+    wing TEXT NOT NULL,
+    revised_at INTEGER NOT NULL DEFAULT (CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000)
 );
 
 -- Wings that were renamed or split. What mining would file in `wing` goes to `target`.
@@ -73,7 +74,8 @@ CREATE TABLE sources (
     branch TEXT,
     directory TEXT,
     next_position INTEGER NOT NULL DEFAULT 0,
-    next_slot INTEGER NOT NULL DEFAULT 0
+    next_slot INTEGER NOT NULL DEFAULT 0,
+    revised_at INTEGER NOT NULL DEFAULT (CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000)
 );
 CREATE INDEX sources_by_path ON sources (path);
 CREATE INDEX sources_by_place ON sources (project, relative) WHERE project IS NOT NULL;
@@ -97,6 +99,9 @@ CREATE TABLE drawers (
     added_by TEXT,
     clock TEXT,               -- set when a person or agent wrote or edited it; mining then leaves it alone
     placed TEXT,              -- a clock, set when its room was chosen in bulk; mining keeps the room only
+    edit TEXT,                -- the clock of the edit that gave it its text
+    revives TEXT,             -- the clock of the tombstone that it was added in spite of
+    revised_at INTEGER,       -- when the row last changed, by whatever means
     replaced_by TEXT,
     metadata TEXT,            -- a JSON object
     cuts BLOB,                -- passages as little-endian 32-bit byte offsets, in pairs; NULL if it is one passage
@@ -133,7 +138,8 @@ CREATE INDEX shared_turns_by_source ON shared_turns (source, position);
 -- Drawers that a person or agent deleted. Mining does not bring them back.
 CREATE TABLE tombstones (
     id TEXT PRIMARY KEY,
-    clock TEXT NOT NULL
+    clock TEXT NOT NULL,
+    forgotten INTEGER NOT NULL DEFAULT 0  -- by `forget`: then not even a restore brings it back
 );
 
 CREATE TABLE models (
