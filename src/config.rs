@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use encoder::{ModelSpec, Origin};
 use palace::legacy::PythonSettings;
-use palace::{Endpoint, ModelChoice, ModelSettings, Palace, Settings};
+use palace::{Endpoint, MineRequest, ModelChoice, ModelSettings, Palace, Settings};
 use serde_json::{Map, Value};
 
 use crate::process;
@@ -35,7 +35,7 @@ pub struct Config {
     pub folder: PathBuf,
     pub palace: PathBuf,
     /// Whether `--palace` chose it.
-    is_named: bool,
+    pub is_named: bool,
     file: Map<String, Value>,
 }
 
@@ -131,6 +131,16 @@ impl Config {
     pub fn identity(&self) -> Option<String> {
         let bytes = std::fs::read(self.state_folder().join("identity.txt")).ok()?;
         Some(sources::decode::decode(&bytes)?.trim().to_owned()).filter(|identity| !identity.is_empty())
+    }
+
+    /// A mine with no flags.
+    pub fn mine_request(&self, path: &Path) -> MineRequest {
+        let default = MineRequest::new(self.expand(path));
+        let cap = self.number("max_chunks_per_file");
+        MineRequest {
+            most_sections: cap.map_or(default.most_sections, |cap| Some(cap).filter(|cap| *cap > 0)),
+            ..default
+        }
     }
 
     pub fn settings(&self) -> Result<Settings> {

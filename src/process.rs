@@ -67,6 +67,33 @@ pub fn interruption() -> &'static AtomicBool {
     &FLAG
 }
 
+/// Lets everything else on the machine run before the calling thread. On Linux the threads that it starts inherit this.
+#[allow(unsafe_code)]
+pub fn yield_processor() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
+    #[cfg(target_os = "macos")]
+    {
+        const QOS_CLASS_UTILITY: u32 = 0x11;
+        // SAFETY: this is the signature in pthread/qos.h, and the call takes only integers.
+        unsafe extern "C" {
+            safe fn pthread_set_qos_class_self_np(class: u32, relative_priority: i32) -> i32;
+        }
+        pthread_set_qos_class_self_np(QOS_CLASS_UTILITY, 0);
+    }
+    #[cfg(windows)]
+    {
+        const THREAD_PRIORITY_LOWEST: i32 = -2;
+        // SAFETY: these are the signatures in processthreadsapi.h, and a bad handle only makes the call fail.
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            safe fn GetCurrentThread() -> isize;
+            safe fn SetThreadPriority(thread: isize, priority: i32) -> i32;
+        }
+        SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_LOWEST);
+    }
+}
+
 pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

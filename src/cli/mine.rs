@@ -85,8 +85,8 @@ impl Mine {
     }
 
     fn request(&self, config: &Config) -> MineRequest {
-        let default = MineRequest::new(config.expand(&self.path));
-        let cap = self.max_chunks_per_file.or_else(|| config.number("max_chunks_per_file"));
+        let default = config.mine_request(&self.path);
+        let cap = self.max_chunks_per_file;
         MineRequest {
             mode: self.mode.map_or(Mode::Auto, |mode| match mode {
                 ModeName::Projects => Mode::Projects,

@@ -195,6 +195,7 @@ fn run_until_stopped(
 }
 
 fn keep_up(shared: &Shared, stopped: &mpsc::Receiver<()>) {
+    crate::process::yield_processor();
     let tell = |progress: Progress<'_>| progress::message(&progress).into_iter().for_each(complain);
     let job = Job { observer: &tell, cancelled: &shared.stopping };
     let (mut upkeep, mut pause) = (Upkeep::default(), UPKEEP_INTERVAL);

@@ -6,6 +6,7 @@ mod project;
 mod reader;
 mod report;
 mod sync;
+mod transcripts;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ pub use sync::{SyncReport, SyncRequest};
 
 use self::project::Site;
 use self::reader::Reader;
+use self::transcripts::Selection;
 use crate::embed::{Drain, EMBED_LOCK, Embedder};
 use crate::error::{During, Error, Result};
 use crate::index::Fold;
@@ -81,6 +83,10 @@ impl MineRequest {
 impl Palace {
     /// Files what changed under a path. Once the files are planned, an interruption is reported, not returned.
     pub fn mine(&self, request: &MineRequest, job: &Job<'_>) -> Result<MineReport> {
+        self.mine_selection(request, None, job)
+    }
+
+    fn mine_selection(&self, request: &MineRequest, only: Option<Selection<'_>>, job: &Job<'_>) -> Result<MineReport> {
         let path = disk::resolve(&request.path);
         path.metadata().map_err(|cause| match cause.kind() {
             std::io::ErrorKind::NotFound => {
@@ -93,7 +99,10 @@ impl Palace {
         }
         let _lock = (!request.dry_run).then(|| self.lock_to_write(Access::Shared, job)).transpose()?;
         let site = Site::find(self, &path, request, job)?;
-        let walked = sources::walk(&path, &self.walk_options(request, &site)).during("read", &path)?;
+        let walked = match only {
+            Some(selection) => selection.walked(&path),
+            None => sources::walk(&path, &self.walk_options(request, &site)).during("read", &path)?,
+        };
         walked.warnings.iter().for_each(|warning| job.notice(warning));
         let mut report = MineReport::new(site.plan(&path, walked.files.len()), &walked);
         job.report(Progress::Planned(&report.plan));
@@ -108,7 +117,9 @@ impl Palace {
             let models = self.models_for_mining(request, job)?;
             let embedder = self.embedder_for_mining(request, &models, &mut report, job);
             let _embedding = self.hold_off_other_embedders(request)?;
-            Reader::new(self, request, &site, embedder.as_deref(), &mut report, job).read(&path, &walked.files)?;
+            let mut reader = Reader::new(self, request, &site, embedder.as_deref(), &mut report, job);
+            reader.admits = only.map(|selection| selection.admits);
+            reader.read(&path, &walked.files)?;
             if request.dry_run {
                 return Ok(());
             }

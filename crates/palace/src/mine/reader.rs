@@ -23,6 +23,7 @@ use crate::{failpoint, ids};
 
 /// Rooms are chosen by this many bytes of a text's opening.
 const OPENING: usize = 3000;
+const DECLINED: &str = "capture is off";
 
 pub(super) struct Reader<'a> {
     palace: &'a Palace,
@@ -36,6 +37,8 @@ pub(super) struct Reader<'a> {
     conversations: HashSet<String>,
     /// Vanished files that a new one has already been taken for.
     renamed: HashSet<i64>,
+    /// Whether a conversation that was held in a folder may be filed.
+    pub admits: Option<&'a dyn Fn(&Path) -> bool>,
 }
 
 /// What is known of the file being read.
@@ -46,6 +49,7 @@ struct Reading<'e> {
     /// The members that gave documents.
     documents: Vec<Option<String>>,
     gave_conversations: bool,
+    declined_conversations: bool,
     skipped: Option<Skip>,
     failures: Vec<String>,
 }
@@ -70,6 +74,7 @@ impl<'a> Reader<'a> {
             language: LanguageSample::default(),
             conversations: HashSet::new(),
             renamed: HashSet::new(),
+            admits: None,
         }
     }
 
@@ -144,6 +149,7 @@ impl<'a> Reader<'a> {
             modified: modified.unwrap_or_else(Timestamp::now),
             documents: Vec::new(),
             gave_conversations: false,
+            declined_conversations: false,
             skipped: None,
             failures: Vec::new(),
         };
@@ -165,6 +171,11 @@ impl<'a> Reader<'a> {
             return Ok(());
         };
         let gave_text = reading.gave_conversations || !reading.documents.is_empty();
+        if reading.declined_conversations && !gave_text {
+            // No record is kept, so that the file is read if the user changes their mind.
+            self.batch.close(Some(FileOutcome::Skipped(DECLINED.into())));
+            return Ok(());
+        }
         let skipped = reading.skipped.filter(|_| !gave_text);
         // A file that this mode does not read has not thereby lost its text; an emptied one has.
         let is_mirrored = gave_text || matches!(skipped, Some(Skip::Empty | Skip::Binary | Skip::NoText));
@@ -218,6 +229,11 @@ impl<'a> Reader<'a> {
                 return self.take(Found::Skipped { member: document.member, reason: Skip::TooLarge }, reading);
             }
             Found::Document(document) => self.take_document(document, reading)?,
+            Found::Conversation(Conversation { working_directory: Some(folder), .. })
+                if self.admits.is_some_and(|admits| !admits(folder.as_ref())) =>
+            {
+                reading.declined_conversations = true;
+            }
             Found::Conversation(conversation) => self.take_conversation(conversation, reading),
             Found::Skipped { member, reason } => {
                 reading.skipped = reading.skipped.or(Some(reason));
