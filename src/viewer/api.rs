@@ -1,7 +1,8 @@
 //! The JSON routes under `/ui/api/`. Each translates to and from the library; `docs/viewer.md` describes them.
 
 use palace::recall::LastSave;
-use palace::{Error, EventStatus, FactQuery, Filter, Kind, Palace, Result, TaskQuery, Tense};
+use palace::secrets::mask;
+use palace::{Error, EventStatus, FactQuery, Filter, Job, Kind, Palace, Result, TaskQuery, Tense};
 use serde_json::{Value, json};
 
 use super::{corrections, health, reading};
@@ -20,18 +21,22 @@ pub struct Call<'a> {
     pub config: &'a Config,
     pub parameters: &'a Parameters,
     pub body: &'a [u8],
+    pub job: Job<'a>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Route {
     /// It takes POST and a JSON body, where the others take GET and parameters.
     pub writes: bool,
+    /// It reads the whole palace.
+    pub is_slow: bool,
     pub answer: fn(&Call<'_>) -> Result<Value>,
 }
 
 pub fn route(name: &str) -> Option<Route> {
-    let reads = |answer| Some(Route { writes: false, answer });
-    let writes = |answer| Some(Route { writes: true, answer });
+    let is_slow = matches!(name, "doctor" | "secrets" | "forget");
+    let reads = |answer| Some(Route { writes: false, is_slow, answer });
+    let writes = |answer| Some(Route { writes: true, is_slow, answer });
     match name {
         "status" => reads(status),
         "activity" => reads(activity),
@@ -45,6 +50,8 @@ pub fn route(name: &str) -> Option<Route> {
         "tasks" => reads(tasks),
         "recalled" => reads(reading::recalled),
         "doctor" => reads(health::doctor),
+        "secrets" => reads(health::secrets),
+        "forget" => writes(corrections::forget),
         "add" => writes(corrections::add),
         "edit" => writes(corrections::edit),
         "replace" => writes(corrections::replace),
@@ -141,7 +148,12 @@ fn tasks(call: &Call<'_>) -> Result<Value> {
     let (project, limit) = (call.parameters.get("wing"), call.limit(50)? as u64);
     let column = |status: EventStatus| {
         let page = call.palace.tasks(&TaskQuery { project, agent: None, statuses: &[status], limit })?;
-        let task = |task: &palace::Task| merged(events::task(task), json!({"wing": task.wing(), "text": task.text()}));
+        let task = |task: &palace::Task| {
+            merged(
+                events::task(task),
+                json!({"wing": task.wing(), "goal": mask(task.goal()), "text": mask(task.text())}),
+            )
+        };
         let tasks: Value = page.items.iter().map(task).collect();
         Ok(json!({"status": status.name(), "total": page.total, "tasks": tasks}))
     };

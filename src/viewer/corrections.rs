@@ -1,11 +1,16 @@
 //! The routes that change the palace.
 
+use std::path::PathBuf;
+
+use palace::forget::{MARK, Target};
 use palace::{Edit, Error, Note, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::api::Call;
+use super::health::secret_id;
+use super::reading::excerpt;
 use crate::render::json::drawer;
 
 const ADDED_BY: &str = "viewer";
@@ -54,4 +59,54 @@ pub fn replace(call: &Call<'_>) -> Result<Value> {
     }
     let Body { id, by } = &body(call)?;
     Ok(json!({"drawer": drawer(&call.palace.mark_replaced(id, by.as_deref().map(str::trim))?)}))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Forget {
+    ids: Option<Vec<String>>,
+    key: Option<String>,
+    wing: Option<String>,
+    text: Option<String>,
+    secret: Option<String>,
+    #[serde(default)]
+    confirm: bool,
+}
+
+impl Forget {
+    fn target(self, call: &Call<'_>) -> Result<Target> {
+        match (self.ids, self.key, self.wing, self.text, self.secret) {
+            (Some(ids), None, None, None, None) => Ok(Target::Drawers(ids)),
+            (None, Some(key), None, None, None) => call.palace.target_for_source(&key),
+            (None, None, Some(wing), None, None) => Ok(Target::Wing(wing)),
+            (None, None, None, Some(text), None) => Ok(Target::Text(text)),
+            (None, None, None, None, Some(id)) => {
+                let found = call.palace.secrets(None, &call.job)?.into_iter().find(|secret| secret_id(secret) == id);
+                let gone = || Error::NotFound("that secret is no longer where it was. List the secrets again".into());
+                found.map(|secret| Target::Text(secret.value)).ok_or_else(gone)
+            }
+            _ => Err(Error::Invalid("give exactly one of ids, key, wing, text and secret".into())),
+        }
+    }
+}
+
+/// Only a preview, unless it is confirmed.
+pub fn forget(call: &Call<'_>) -> Result<Value> {
+    let asked: Forget = body(call)?;
+    let (confirm, target) = (asked.confirm, asked.target(call)?);
+    let found =
+        if confirm { call.palace.forget(&target, &call.job) } else { call.palace.preview_forget(&target, &call.job) }?;
+    let words = if matches!(target, Target::Text(_)) { MARK } else { "" };
+    let paths = |paths: &[PathBuf]| paths.iter().map(|path| path.to_string_lossy()).collect::<Value>();
+    let sample = found.sample.iter().filter(|_| !confirm).map(|drawer| excerpt(drawer, 0..drawer.text.len(), words));
+    Ok(json!({
+        "forgotten": confirm,
+        "drawers": found.drawers,
+        "sample": sample.collect::<Value>(),
+        "other_rows": found.other_rows,
+        "citing_facts": found.citing_facts,
+        "deleted_files": paths(&found.deleted_files),
+        "originals": paths(&found.originals),
+        "foreign_files": paths(&found.foreign_files),
+    }))
 }

@@ -1,9 +1,35 @@
 //! The routes that tell how the palace is doing.
 
+use palace::secrets::Secret;
 use palace::{Result, Severity};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::api::Call;
+use super::reading::excerpt;
+
+const MOST_PLACES: usize = 3;
+
+/// Names a secret without telling it.
+pub fn secret_id(secret: &Secret) -> String {
+    let salt = secret.drawers.first().map_or("", |drawer| &drawer.id);
+    let digest = Sha256::new().chain_update(salt).chain_update(&secret.value).finalize();
+    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn secrets(call: &Call<'_>) -> Result<Value> {
+    let listed = call.palace.secrets(None, &call.job)?.into_iter().map(|secret| {
+        let places = secret.drawers.iter().take(MOST_PLACES);
+        json!({
+            "id": secret_id(&secret),
+            "kind": secret.kind,
+            "start": secret.start,
+            "total": secret.drawers.len(),
+            "drawers": places.map(|drawer| excerpt(drawer, 0..drawer.text.len(), "")).collect::<Value>(),
+        })
+    });
+    Ok(json!({"secrets": listed.collect::<Value>()}))
+}
 
 pub fn doctor(call: &Call<'_>) -> Result<Value> {
     let findings = call.palace.examine().into_iter().map(|finding| {

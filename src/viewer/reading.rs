@@ -89,6 +89,7 @@ pub fn recalled(call: &Call<'_>) -> Result<Value> {
     for injection in call.palace.injections(call.parameters.get("session"), call.limit(30)? as u32)? {
         let mut quoted = Vec::new();
         for (cited, drawer) in injection.drawers {
+            let drawer = drawer.map(|drawer| call.palace.masked(drawer)).transpose()?;
             let drawer = drawer.map(|drawer| excerpt(&drawer, 0..drawer.text.len(), ""));
             quoted.push(json!({"reason": cited.reason.name(), "why": cited.reason.explained(), "drawer": drawer}));
         }
@@ -98,7 +99,7 @@ pub fn recalled(call: &Call<'_>) -> Result<Value> {
             "host": injection.host,
             "session": injection.session,
             "key": into.map(|source| call.palace.source_key(source)).transpose()?,
-            "source": into.map(render::json::source),
+            "title": into.and_then(|source| source.title.as_deref()).map(palace::secrets::mask),
             "occasion": injection.occasion.name(),
             "tokens": injection.tokens,
             "quoted": quoted,
@@ -113,7 +114,7 @@ fn opening(drawer: &Drawer, emphasis: Emphasis<'_>) -> Value {
     shown(drawer, 0..end, emphasis)
 }
 
-fn excerpt(drawer: &Drawer, within: Range<usize>, words: &str) -> Value {
+pub fn excerpt(drawer: &Drawer, within: Range<usize>, words: &str) -> Value {
     let part = around_first_match(&drawer.text[within.clone()], words);
     shown(drawer, within.start + part.start..within.start + part.end, Emphasis { words, place: None })
 }

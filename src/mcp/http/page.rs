@@ -9,6 +9,7 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderName};
 use hyper::{Method, Request, StatusCode};
+use palace::Job;
 
 use super::events::Parameters;
 use super::guard::Guard;
@@ -78,7 +79,7 @@ async fn data(hub: &Arc<Hub>, name: &str, request: Request<Incoming>) -> Reply {
     if let Err(refusal) = hub.page_guard.check_token(request.headers()) {
         return refused(refusal);
     }
-    let Some(Route { writes, answer }) = api::route(name) else {
+    let Some(Route { writes, is_slow, answer }) = api::route(name) else {
         return failure(StatusCode::NOT_FOUND, "no such route");
     };
     let method = if writes { "POST" } else { "GET" };
@@ -96,10 +97,11 @@ async fn data(hub: &Arc<Hub>, name: &str, request: Request<Incoming>) -> Reply {
         Err(_) => return failure(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time"),
     };
     // A request that a later keystroke made pointless is dropped while it waits here, before it costs anything.
-    let turn = hub.page_turns.clone().acquire_owned().await;
+    let turn = hub.page_turns[usize::from(is_slow)].clone().acquire_owned().await;
     let answered = hub.blocking(move |hub| {
-        let (Shared { palace, config, .. }, _turn) = (&*hub.shared, turn);
-        match answer(&Call { palace, config, parameters: &parameters, body: &body }) {
+        let (Shared { palace, config, stopping, .. }, _turn) = (&*hub.shared, turn);
+        let job = Job { cancelled: stopping, ..Job::unattended() };
+        match answer(&Call { palace, config, parameters: &parameters, body: &body, job }) {
             Ok(payload) => json_reply(StatusCode::OK, &payload),
             Err(error) => failure(status_of(&error), &error.to_string()),
         }

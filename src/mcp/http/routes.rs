@@ -31,7 +31,7 @@ const MOST_REQUESTS: usize = 256;
 const DEFAULT_STREAMS: u16 = 8;
 /// Each has a thread, and requests need theirs from the same pool of 512.
 const MOST_STREAMS: u16 = 200;
-const PAGE_TURNS: usize = 4;
+const PAGE_TURNS: [usize; 2] = [4, 2];
 const LARGE_BODY: usize = 1 << 20;
 const MOST_LARGE_BODIES: usize = 8;
 pub const BODY_LIMIT: Duration = Duration::from_secs(60);
@@ -45,8 +45,8 @@ pub struct Hub {
     pub connections: Arc<Semaphore>,
     pub streams: Arc<Semaphore>,
     pub requests: Semaphore,
-    /// The viewer's requests that are being worked on.
-    pub page_turns: Arc<Semaphore>,
+    /// The viewer's requests that are being worked on: the quick, and those that read the whole palace.
+    pub page_turns: [Arc<Semaphore>; 2],
     pub page_guard: Guard,
     large_bodies: Semaphore,
     is_closing: watch::Sender<bool>,
@@ -83,7 +83,7 @@ impl Hub {
             large_bodies: Semaphore::new(MOST_LARGE_BODIES),
             is_closing: watch::Sender::new(false),
             mcp: server.map(|server| StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config)),
-            page_turns: Arc::new(Semaphore::new(PAGE_TURNS)),
+            page_turns: PAGE_TURNS.map(|most| Semaphore::new(most).into()),
             page_guard,
             traffic: Mutex::default(),
             started: (Timestamp::now(), Instant::now()),

@@ -71,7 +71,8 @@ async function show() {
   visit.abort();
   [visit, showing] = [new AbortController(), null];
   const { signal } = visit;
-  for (const link of part("views").querySelectorAll("a")) link.ariaCurrent = link.hash === address(name) ? "page" : null;
+  for (const link of part("views").querySelectorAll("a"))
+    link.ariaCurrent = link.hash === address(name) ? "page" : null;
   part("view").ariaBusy = "true";
   const view = await load(name, parameters, signal).catch((error) => (isAbort(error) ? null : failed(error)));
   if (!view || signal.aborted) return;

@@ -3,7 +3,7 @@
 import { get, post } from "./api.js";
 import { ask } from "./dialog.js";
 import { announce, attempt, field, fill, h } from "./dom.js";
-import { forget } from "./forget.js";
+import { forget, forgetWords } from "./forget.js";
 import { roomsOf } from "./format.js";
 import { address, current, go, refresh } from "./route.js";
 
@@ -37,13 +37,19 @@ function show(drawer, notice) {
 export async function addNote() {
   const { parameters } = current();
   const text = textInput("");
-  const place = await placeInputs({ wing: parameters.get("wing") ?? "notes", room: parameters.get("room") ?? "general" });
+  const place = await placeInputs({
+    wing: parameters.get("wing") ?? "notes",
+    room: parameters.get("room") ?? "general",
+  });
   const act = async () => {
     const added = await post("add", { ...place.chosen(), text: text.value });
     go(address("read", { at: added.drawer.id }));
     announce(added.new ? "The note is kept." : "That room already has this note.");
   };
-  ask("New note", [field("Text, kept word for word. Markdown is shown as such", text), place.content], { label: "Keep", act });
+  ask("New note", [field("Text, kept word for word. Markdown is shown as such", text), place.content], {
+    label: "Keep",
+    act,
+  });
 }
 
 /** @param {Drawer} drawer */
@@ -57,7 +63,8 @@ async function edit({ id, source }) {
     const edited = stored.text.includes("\r\n") ? text.value.replaceAll("\n", "\r\n") : text.value;
     if (text.value !== untouched) show((await post("edit", { id, text: edited })).drawer, "Saved.");
   };
-  const caveat = source && h("p", {}, "The original file is not changed, and mining will leave this drawer as you wrote it.");
+  const caveat =
+    source && h("p", {}, "The original file is not changed, and mining will leave this drawer as you wrote it.");
   ask("Edit", [field("Text", text), caveat], { label: "Save", act });
 }
 
@@ -94,18 +101,27 @@ async function restore(drawer) {
   show(drawer, "Marked as current.");
 }
 
-/** @param {Drawer} drawer */
-export function correct(drawer) {
+/** @param {Drawer} drawer @param {string} [afterForgetting] The address to show once it is gone. */
+export function correct(drawer, afterForgetting) {
+  const selected = getSelection()?.toString().trim();
   /** @param {string} name @param {string} about @param {(drawer: Drawer) => unknown} act */
   const choice = (name, about, act) =>
-    h("button", { type: "button", onclick: () => attempt(() => act(drawer)) }, h("strong", {}, name), h("span", {}, about));
+    h(
+      "button",
+      { type: "button", onclick: () => attempt(() => act(drawer)) },
+      h("strong", {}, name),
+      h("span", {}, about),
+    );
   const choices = [
     choice("Edit", "Change its words.", edit),
     choice("Move", `It is in ${drawer.wing} / ${drawer.room}.`, move),
     drawer.replaced_by
       ? choice("Mark as current", "It is true after all.", restore)
       : choice("Mark as replaced", "It was true once, and is no longer.", replace),
-    choice("Forget", "Erase it for good. You will see what goes first.", ({ id }) => forget({ ids: [id] })),
+    choice("Forget some words", "Cut a name or a key out, here and everywhere.", () => forgetWords(selected)),
+    choice("Forget", "Erase it for good. You will see what goes first.", ({ id }) =>
+      forget({ ids: [id] }, afterForgetting),
+    ),
   ];
   ask(`Correct drawer ${drawer.short_id}`, h("div", { class: "choices" }, choices));
 }

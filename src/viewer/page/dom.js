@@ -35,6 +35,7 @@ function build(element, attributes, children) {
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag @param {Attributes} [attributes] @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
  */
 export function h(tag, attributes = {}, ...children) {
   return build(document.createElement(tag), attributes, children);
@@ -70,6 +71,12 @@ export function offer(select, options, chosen) {
 export function heading(title, about, controls) {
   const words = h("div", {}, h("h1", { dir: "auto" }, title), about && h("p", { class: "about" }, about));
   return h("div", { class: "heading" }, words, controls);
+}
+
+/** @param {string} title @param {Child} content @param {Child} [controls] */
+export function section(title, content, controls) {
+  const head = h("div", { class: "part-head" }, h("h2", { class: "label" }, title), controls);
+  return h("section", { class: "part" }, head, content);
 }
 
 /** What a view says when it has nothing to show. @param {Child} text @param {string} [command] */

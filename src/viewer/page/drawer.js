@@ -35,7 +35,9 @@ export function placeLabel({ wing, room }) {
 function position({ place }) {
   if (!place) return null;
   if (!("line_start" in place)) return Object.entries(place).flat().join(" ");
-  return place.line_start === place.line_end ? `line ${place.line_start}` : `lines ${place.line_start}–${place.line_end}`;
+  return place.line_start === place.line_end
+    ? `line ${place.line_start}`
+    : `lines ${place.line_start}–${place.line_end}`;
 }
 
 /** @param {Hit} drawer */
@@ -69,9 +71,12 @@ export function entry(hit, words) {
       "p",
       { class: "meta" },
       placeLabel(hit),
-      [hit.source?.host, hit.source?.branch, position(hit), !!hit.repeats && `also in ${counted(hit.repeats, "other place")}`].map(
-        (fact) => fact && h("span", {}, fact),
-      ),
+      [
+        hit.source?.host,
+        hit.source?.branch,
+        position(hit),
+        !!hit.repeats && `also in ${counted(hit.repeats, "other place")}`,
+      ].map((fact) => fact && h("span", {}, fact)),
     ),
   );
 }
@@ -82,7 +87,10 @@ function body(drawer, words) {
   const code = drawer.tree.length === 1 && text.querySelector(":scope > pre");
   if (code && typeof drawer.place?.line_start === "number") {
     const first = drawer.place.line_start;
-    const numbers = drawer.text.trimEnd().split("\n").map((_, line) => first + line);
+    const numbers = drawer.text
+      .trimEnd()
+      .split("\n")
+      .map((_, line) => first + line);
     code.prepend(h("span", { class: "gutter", "aria-hidden": "true" }, numbers.join("\n")));
   }
   const showAll = async () => text.replaceWith(body(await get("drawer", { id: drawer.id, q: words }), words));
@@ -107,10 +115,10 @@ function folded(drawer, manner) {
   return details;
 }
 
-/** @typedef {{readOnly: boolean, words: string | null, isChosen?: boolean, label?: string | null}} Manner */
+/** @typedef {{readOnly: boolean, words: string | null, isChosen?: boolean, label?: string | null, afterForgetting?: string}} Manner */
 
 /** @param {Shown} drawer @param {Manner} manner */
-function headAndText(drawer, { readOnly, words, label }) {
+function headAndText(drawer, { readOnly, words, label, afterForgetting }) {
   const text = h("div", {}, body(drawer, words));
   const toggleRaw = async () => {
     const isRaw = raw.ariaPressed !== "true";
@@ -128,15 +136,17 @@ function headAndText(drawer, { readOnly, words, label }) {
     "div",
     { class: "drawer-head" },
     h("span", { class: `who ${drawer.kind}` }, name),
-    drawer.kind !== "file" && h("time", { datetime: drawer.said_at }, `${day(drawer.said_at)}, ${clock(drawer.said_at)}`),
+    drawer.kind !== "file" &&
+      h("time", { datetime: drawer.said_at }, `${day(drawer.said_at)}, ${clock(drawer.said_at)}`),
     drawer.task_status && h("span", { class: "badge" }, drawer.task_status),
-    drawer.replaced_by && h("a", { class: "badge", href: address("read", { at: drawer.replaced_by }) }, "Replaced: read what is current"),
+    drawer.replaced_by &&
+      h("a", { class: "badge", href: address("read", { at: drawer.replaced_by }) }, "Replaced: read what is current"),
     h(
       "span",
       { class: "actions" },
       raw,
-      isSecureContext && button("Copy link", copyLink),
-      !readOnly && button("Correct…", () => correct(drawer), { "aria-haspopup": "dialog" }),
+      isSecureContext && button("Link", copyLink, { "aria-label": "Copy a link" }),
+      !readOnly && button("Correct…", () => correct(drawer, afterForgetting), { "aria-haspopup": "dialog" }),
     ),
   );
   return [head, text];

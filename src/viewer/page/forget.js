@@ -1,0 +1,61 @@
+// Forgetting: first what would go and what cannot be reached, then the deed.
+
+import { post } from "./api.js";
+import { ask } from "./dialog.js";
+import { announce, field, h } from "./dom.js";
+import { counted, day, number, spaced } from "./format.js";
+import { address, current, refresh } from "./route.js";
+import { excerpt } from "./tree.js";
+
+const MOST_PATHS = 4;
+
+/** @param {string} about @param {string[]} paths */
+function files(about, paths) {
+  const named = paths.slice(0, MOST_PATHS).map((path) => h("li", {}, h("code", {}, path)));
+  const rest = paths.length > MOST_PATHS && h("li", {}, `and ${number(paths.length - MOST_PATHS)} more`);
+  return paths.length > 0 && h("div", { class: "about" }, about, h("ul", {}, named, rest));
+}
+
+/** @param {Answers["forget"]} preview */
+function sample({ drawers, sample }) {
+  const items = sample.map((drawer) =>
+    h("li", {}, excerpt(drawer), h("p", { class: "meta" }, `${drawer.wing} / ${drawer.room}, ${day(drawer.said_at)}`)),
+  );
+  const rest = drawers > sample.length && h("li", {}, `and ${number(drawers - sample.length)} more`);
+  return drawers > 0 && h("ul", { class: "doomed", tabindex: 0, "aria-label": "What goes" }, items, rest);
+}
+
+/** @param {Target} target @param {string} [next] The address to show afterwards, if this one will be gone. */
+export async function forget(target, next) {
+  const preview = await post("forget", target);
+  const [isText, drawers] = ["text" in target || "secret" in target, counted(preview.drawers, "drawer")];
+  const others = Object.entries(preview.other_rows).map(([table, count]) => `${spaced(table)} (${number(count)})`);
+  const what = isText
+    ? `It is cut out of ${drawers}${others.length ? `, and of ${others.join(", ")}` : ""}. The text around it stays.`
+    : `${drawers} will be erased from every file of the palace.`;
+  const content = [
+    h("p", {}, what, " Mining does not bring it back, and this cannot be undone."),
+    sample(preview),
+    preview.citing_facts > 0 && h("p", { class: "about" }, `Facts that cite it stay: ${number(preview.citing_facts)}.`),
+    files("These damaged copies of the database are deleted too:", preview.deleted_files),
+    files("It stays in these files, which are not ours to change:", [...preview.originals, ...preview.foreign_files]),
+    h("p", { class: "about" }, "Backups and exports that you made keep it."),
+  ];
+  const act = async () => {
+    const done = await post("forget", { ...target, confirm: true });
+    const isQuoted = isText && current().parameters.has("q");
+    refresh(next ?? (isQuoted ? address(current().view) : undefined));
+    announce(`Forgot ${isText ? "it in " : ""}${counted(done.drawers, "drawer")}.`);
+  };
+  ask("Forget for good?", content, { label: "Forget", act, isDangerous: true });
+}
+
+/** Asks which words, starting from those that are selected. */
+export function forgetWords(selected = "") {
+  const words = h("input", { value: selected, required: true, autocomplete: "off", spellcheck: "false" });
+  const about = h("p", {}, "A name, a number or a key is cut out wherever it occurs, in any letter case.");
+  ask("Forget some words", [about, field("Words", words)], {
+    label: "Preview",
+    act: () => forget({ text: words.value }),
+  });
+}

@@ -2,7 +2,7 @@
 
 const NUMBER = new Intl.NumberFormat("en");
 const DAY = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", year: "numeric", timeZone: "UTC" });
-const LONG_DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "full", timeZone: "UTC" });
+const WEEKDAY = new Intl.DateTimeFormat(undefined, { weekday: "long", timeZone: "UTC" });
 const RELATIVE = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const HUES = 8;
 
@@ -33,7 +33,7 @@ export function day(time, format = DAY) {
 }
 
 /** @param {string} time */
-export const longDay = (time) => day(time, LONG_DAY);
+export const dayName = (time) => ["Today", "Yesterday"][today() - dayNumber(time)] ?? day(time, WEEKDAY);
 
 /** @param {string} time */
 export const clock = (time) => time.slice(11, 16);

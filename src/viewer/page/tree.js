@@ -31,7 +31,11 @@ function build(node, isExcerpt) {
     }
     case "a":
       if (isExcerpt || !/^(https?:\/\/|mailto:)/i.test(node.href ?? "")) return children;
-      return h("a", { href: node.href, title: node.href, target: "_blank", rel: "noopener noreferrer" }, children.length ? children : node.href);
+      return h(
+        "a",
+        { href: node.href, title: node.href, target: "_blank", rel: "noopener noreferrer" },
+        children.length ? children : node.href,
+      );
   }
   if (CLASSES.includes(node.tag)) return h("span", { class: node.tag }, children);
   const tag = AS_THEY_ARE.find((known) => known === node.tag);

@@ -88,6 +88,27 @@ interface Finding {
   text: string;
 }
 
+interface Recall {
+  at: string;
+  host: string;
+  session: string;
+  key: string | null;
+  title: string | null;
+  occasion: string;
+  tokens: number;
+  quoted: { why: string; drawer: Shown | null }[];
+}
+
+interface Secret {
+  id: string;
+  kind: string;
+  start: string;
+  total: number;
+  drawers: Shown[];
+}
+
+type Target = { ids: string[] } | { key: string } | { wing: string } | { text: string } | { secret: string };
+
 /** By route. */
 interface Answers {
   status: {
@@ -101,6 +122,7 @@ interface Answers {
     read_only: boolean;
     speakers: Tally[];
     diarists: Tally[];
+    last_saves: { host: string; at: string; turns: number }[];
   };
   activity: { days: Record<string, number> };
   search: {
@@ -115,11 +137,29 @@ interface Answers {
   };
   drawers: { total: number; drawers: Shown[] };
   drawer: Shown;
-  source: { key: string | null; source: Source | null; total: number; offset: number; at: number | null; drawers: Shown[] };
+  source: {
+    key: string | null;
+    source: Source | null;
+    total: number;
+    offset: number;
+    at: number | null;
+    drawers: Shown[];
+  };
   conversations: { total: number; conversations: Conversation[] };
   entities: { entities: Tally[] };
   facts: { entity: string; facts: FactAbout[]; candidates: string[] };
   tasks: { statuses: { status: string; total: number; tasks: Task[] }[] };
+  recalled: { recalled: Recall[] };
+  secrets: { secrets: Secret[] };
+  forget: {
+    drawers: number;
+    sample: Shown[];
+    other_rows: Record<string, number>;
+    deleted_files: string[];
+    originals: string[];
+    foreign_files: string[];
+    citing_facts: number;
+  };
   doctor: { findings: Finding[] };
   add: { drawer: Drawer; new: boolean };
   edit: { drawer: Drawer };
@@ -144,4 +184,4 @@ interface View {
 }
 
 type Child = Node | string | null | undefined | false | Child[];
-type Attributes = Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>;
+type Attributes = Record<string, string | number | boolean | null | undefined | ((event: Event) => void)>;

@@ -15,6 +15,7 @@ const MARGIN = 2400;
  * @param {AbortSignal} list.signal
  */
 export function windowed({ total, blockSize, first, fetchRows, signal }) {
+  /** @type {HTMLElement[]} */
   const blocks = Array.from({ length: Math.ceil(total / blockSize) }, (_, index) => {
     const rows = Math.min(blockSize, total - index * blockSize);
     return h("div", { class: "block", "--height": `${rows * ROW_HEIGHT}px` });
@@ -26,7 +27,8 @@ export function windowed({ total, blockSize, first, fetchRows, signal }) {
   /** What the reader is looking at: a row if one is on the screen, since only a row's place is more than a guess. */
   function anchor() {
     /** @param {Element} each */
-    const isOnScreen = (each) => each.getBoundingClientRect().bottom > 0 && each.getBoundingClientRect().top < innerHeight;
+    const isOnScreen = (each) =>
+      each.getBoundingClientRect().bottom > 0 && each.getBoundingClientRect().top < innerHeight;
     const visible = blocks.filter((block) => wanted.has(block) && isOnScreen(block));
     return visible.flatMap((block) => [...block.children]).find(isOnScreen) ?? visible[0];
   }

@@ -11,8 +11,10 @@ use jiff::tz::TimeZone;
 
 use crate::drawer::{Drawer, Filter, Page, Source};
 use crate::error::{Error, Result};
+use crate::forget::Target;
 use crate::knowledge::entity_key;
 use crate::palace::Palace;
+use crate::secrets;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Conversation {
@@ -72,36 +74,49 @@ impl Palace {
 
     /// Those with a turn in the filter's wing, room and period, by the last such turn, newest first.
     pub fn conversations(&self, filter: &Filter, limit: usize, offset: usize) -> Result<Page<Conversation>> {
-        self.store.snapshot()?.conversations(filter, limit, offset)
+        let snapshot = self.store.snapshot()?;
+        let mut page = snapshot.conversations(filter, limit, offset)?;
+        snapshot.mask(page.items.iter_mut().flat_map(|conversation| &mut conversation.opening))?;
+        page.items.iter_mut().for_each(|conversation| mask_title(&mut conversation.source));
+        Ok(page)
     }
 
+    /// Likely secrets are masked, as in every list.
     pub fn read(&self, reading: &Reading<'_>) -> Result<Stretch> {
         let at = reading.at.map(|id| self.drawer(id)).transpose()?;
         let snapshot = self.store.snapshot()?;
         let found = match (reading.source, &at) {
-            (Some(key), _) => Some(
-                snapshot
-                    .source_by_key(key)?
-                    .ok_or_else(|| Error::NotFound("This conversation or file is no longer in the palace".into()))?,
-            ),
+            (Some(key), _) => Some(snapshot.source_by_key(key)?.ok_or_else(no_such_source)?),
             (None, Some(drawer)) => snapshot.with_key(drawer.source.as_ref())?,
             (None, None) => return Err(Error::invalid("name a source or a drawer to read")),
         };
-        let Some((key, source)) = found else {
-            let drawers = at.into_iter().collect();
+        let Some((key, mut source)) = found else {
+            let mut drawers = Vec::from_iter(at);
+            snapshot.mask(&mut drawers)?;
             return Ok(Stretch { key: None, source: None, total: 1, offset: 0, at: Some(0), drawers });
         };
         let order = snapshot.drawers_in_order(&source)?;
         let at = at.and_then(|drawer| order.iter().position(|no| *no == drawer.no));
         let offset = reading.offset.unwrap_or_else(|| at.map_or(0, |at| at - at % reading.limit.max(1)));
         let wanted = order.iter().skip(offset).take(reading.limit);
-        let drawers = wanted.filter_map(|no| snapshot.drawer_by_no(*no).transpose()).collect::<Result<_>>()?;
+        let mut drawers: Vec<_> =
+            wanted.filter_map(|no| snapshot.drawer_by_no(*no).transpose()).collect::<Result<_>>()?;
+        snapshot.mask(&mut drawers)?;
+        mask_title(&mut source);
         Ok(Stretch { key: Some(key), source: Some(source), total: order.len(), offset, at, drawers })
     }
 
     /// What [`Reading::source`] takes.
     pub fn source_key(&self, source: &Source) -> Result<Option<String>> {
         Ok(self.store.snapshot()?.with_key(Some(source))?.map(|(key, _)| key))
+    }
+
+    /// What to forget so that one conversation or file goes, and none of the others that an export or archive holds.
+    pub fn target_for_source(&self, key: &str) -> Result<Target> {
+        let snapshot = self.store.snapshot()?;
+        let (_, source) = snapshot.source_by_key(key)?.ok_or_else(no_such_source)?;
+        let is_alone = snapshot.select_sources(&source.path)?.sources.len() == 1;
+        Ok(if is_alone { Target::Source(source.path) } else { Target::Drawers(snapshot.drawer_ids_in(&source)?) })
     }
 
     /// The people and agents who speak by name, most drawers first.
@@ -124,6 +139,14 @@ impl Palace {
         let (old, new) = (self.drawer(id)?, by.map(|by| self.drawer(by)).transpose()?);
         self.store.mark_replaced(&old.id, new.as_ref().map(|new| new.id.as_str()))
     }
+}
+
+fn no_such_source() -> Error {
+    Error::NotFound("that conversation or file is no longer in the palace".into())
+}
+
+fn mask_title(source: &mut Source) {
+    source.title = source.title.as_deref().map(|title| secrets::mask(title).into_owned());
 }
 
 /// The local day of an instant, and the microseconds that it spans. `None` at the ends of the calendar.

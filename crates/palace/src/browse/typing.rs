@@ -44,8 +44,8 @@ impl Palace {
         }
         found.sort_by_cached_key(|(is_shorter, postings, term)| (*is_shorter, Reverse(postings.len()), term.clone()));
         let samples = found.iter().flat_map(|(_, postings, _)| postings.iter().rev().take(3));
+        let terms: Vec<_> = found.iter().map(|(_, _, term)| term.as_str()).collect();
         for posting in samples.take(MOST_PASSAGES_READ) {
-            let terms: Vec<_> = found.iter().map(|(_, _, term)| term.as_str()).collect();
             if let Some(word) = spelling(&start, &terms, posting.row, &view, &store)? {
                 return Ok(Some(format!("{before}{word}")));
             }
@@ -57,7 +57,8 @@ impl Palace {
 /// The word of a passage that begins with `start` and has the earliest of `terms`, in lower case.
 fn spelling(start: &str, terms: &[&str], row: RowId, view: &View, store: &Snapshot<'_>) -> Result<Option<String>> {
     let row = view.row(row);
-    let drawer = store.drawer_by_no(row.drawer)?;
+    let mut drawer = store.drawer_by_no(row.drawer)?;
+    store.mask(&mut drawer)?;
     let text = drawer.as_ref().and_then(|drawer| drawer.passage(row.passage)).unwrap_or_default();
     let mut spellings = Vec::new();
     words::analyse(text, |word| {

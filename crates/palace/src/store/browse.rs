@@ -76,6 +76,11 @@ impl Snapshot<'_> {
         self.all(sql, [source.no], |row| row.get(1))
     }
 
+    /// Without the turns that it only shares.
+    pub fn drawer_ids_in(&self, source: &Source) -> Result<Vec<String>> {
+        self.all("SELECT id FROM drawers WHERE source = ?1", [source.no], first)
+    }
+
     pub fn conversations(&self, filter: &Filter, limit: usize, offset: usize) -> Result<Page<Conversation>> {
         let said = filter.said.micros();
         let read = |row: &Row<'_>| Ok((row.get::<_, DrawerNo>(0)?, row.get::<_, i64>(1)?));

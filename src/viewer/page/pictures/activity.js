@@ -34,22 +34,52 @@ export function activity(days, wing, year) {
   const last = isYear ? dayNumber(`${year}-12-31`) : today() - latest < 90 ? Math.max(today(), latest) : latest;
   const first = isYear ? dayNumber(`${year}-01-01`) : last - 364 - weekday(last);
   const dates = Array.from({ length: last - first + 1 }, (_, index) => first + index);
-  const counts = dates.map((date) => days[isoDay(date)] ?? 0).filter(Boolean).sort((a, b) => a - b);
+  const counts = dates
+    .map((date) => days[isoDay(date)] ?? 0)
+    .filter(Boolean)
+    .sort((a, b) => a - b);
 
   const cells = dates.map((date) => {
     const [iso, column] = [isoDay(date), Math.floor((date - first + weekday(first)) / 7) + 1];
     const [count, place] = [days[iso], { "--column": column, "--row": weekday(date) + 2 }];
-    const month = iso.endsWith("-01") && column < 52 && h("span", { class: "month", "--column": column }, MONTH.format(date * DAY_MILLISECONDS));
+    const month =
+      iso.endsWith("-01") &&
+      column < 52 &&
+      h("span", { class: "month", "--column": column }, MONTH.format(date * DAY_MILLISECONDS));
     if (!count) return [month, h("i", place)];
     const level = Math.ceil((LEVELS * (counts.lastIndexOf(count) + 1)) / counts.length);
     const title = `${day(iso)}: ${counted(count, "drawer")}`;
-    return [month, h("a", { href: address("conversations", { wing, day: iso }), title, "aria-label": title, tabindex: -1, "--level": level, ...place })];
+    return [
+      month,
+      h("a", {
+        href: address("conversations", { wing, day: iso }),
+        title,
+        "aria-label": title,
+        tabindex: -1,
+        "--level": level,
+        ...place,
+      }),
+    ];
   });
-  const calendar = h("div", { class: "calendar", role: "group", "aria-label": "Drawers by day" }, cells);
+  const calendar = h(
+    "div",
+    {
+      class: "calendar",
+      "--weeks": Math.ceil((dates.length + weekday(first)) / 7),
+      role: "group",
+      "aria-label": "Drawers by day",
+    },
+    cells,
+  );
   rove(calendar);
   const element = h("div", { class: "sideways" }, calendar);
   /** @param {string | null} each */
-  const link = (each) => h("a", { href: amended({ year: each }), "aria-current": each === (isYear ? year : null) && "true" }, each ?? "Latest");
+  const link = (each) =>
+    h(
+      "a",
+      { href: amended({ year: each }), "aria-current": each === (isYear ? year : null) && "true" },
+      each ?? "Latest",
+    );
   return {
     element,
     years: years.length > 1 && h("span", { class: "years" }, [...years.slice(-MOST_YEARS), null].map(link)),

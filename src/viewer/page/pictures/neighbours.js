@@ -16,7 +16,8 @@ function side(facts, isOutgoing) {
   }
   const all = [...lines.values()];
   // The order stays as the date moves, unless there are too many to show.
-  const shown = all.length > MOST_ON_A_SIDE ? all.toSorted((a, b) => +b.holds - +a.holds).slice(0, MOST_ON_A_SIDE) : all;
+  const shown =
+    all.length > MOST_ON_A_SIDE ? all.toSorted((a, b) => +b.holds - +a.holds).slice(0, MOST_ON_A_SIDE) : all;
   if (!shown.length) return [];
 
   const neighbours = shown.map((fact) => {
@@ -24,7 +25,12 @@ function side(facts, isOutgoing) {
     const link = h("a", { href: amended({ entity: name }), title: name }, name);
     const predicate = h("span", { class: "predicate" }, spaced(fact.predicate));
     const state = !fact.holds && h("span", { class: "unseen" }, " (not then)");
-    return h("li", { class: fact.holds ? "holds" : "ended" }, isOutgoing ? [predicate, link] : [link, predicate], state);
+    return h(
+      "li",
+      { class: fact.holds ? "holds" : "ended" },
+      isOutgoing ? [predicate, link] : [link, predicate],
+      state,
+    );
   });
   const curves = shown.map((fact, row) => {
     const [middle, own] = [shown.length / 2, row + 0.5];
@@ -32,12 +38,22 @@ function side(facts, isOutgoing) {
     return svg("path", { class: fact.holds ? "holds" : "ended", d: `M0 ${from}C.6 ${from} .4 ${to} 1 ${to}` });
   });
   const list = h("ul", { class: isOutgoing ? "outgoing" : "incoming" }, neighbours);
-  const fan = svg("svg", { viewBox: `0 0 1 ${shown.length}`, preserveAspectRatio: "none", "aria-hidden": "true", "--rows": shown.length }, curves);
+  const fan = svg(
+    "svg",
+    { viewBox: `0 0 1 ${shown.length}`, preserveAspectRatio: "none", "aria-hidden": "true", "--rows": shown.length },
+    curves,
+  );
   return isOutgoing ? [fan, list] : [list, fan];
 }
 
 /** @param {string} entity @param {FactAbout[]} facts */
 export function neighbours(entity, facts) {
   const centre = h("strong", { class: "centre" }, entity);
-  return h("figure", { class: "neighbours", "aria-label": `Neighbours of ${entity}` }, side(facts, false), centre, side(facts, true));
+  return h(
+    "figure",
+    { class: "neighbours", "aria-label": `Neighbours of ${entity}` },
+    side(facts, false),
+    centre,
+    side(facts, true),
+  );
 }

@@ -29,9 +29,13 @@ function squarify(sizes, { x, y, width, height }) {
   const [thick, isWide] = [thickness(row), width >= height];
   const boxes = row.map((size, index) => {
     const [start, length] = [(sum(row.slice(0, index)) * scale) / thick, (size * scale) / thick];
-    return isWide ? { x, y: y + start, width: thick, height: length } : { x: x + start, y, width: length, height: thick };
+    return isWide
+      ? { x, y: y + start, width: thick, height: length }
+      : { x: x + start, y, width: length, height: thick };
   });
-  const rest = isWide ? { x: x + thick, y, width: width - thick, height } : { x, y: y + thick, width, height: height - thick };
+  const rest = isWide
+    ? { x: x + thick, y, width: width - thick, height }
+    : { x, y: y + thick, width, height: height - thick };
   return [...boxes, ...squarify(sizes.slice(count), rest)];
 }
 
@@ -48,7 +52,10 @@ function arrange(tallies, width, height, least) {
   const share = Math.max(1, width * height - least * sorted.length) / sum(sorted.map(({ count }) => count));
   // Names are wide, so the boxes are made square on a narrower floor, which is then stretched.
   const stretch = 1.5;
-  const boxes = squarify(sorted.map(({ count }) => least + count * share), { x: 0, y: 0, width: width / stretch, height });
+  const boxes = squarify(
+    sorted.map(({ count }) => least + count * share),
+    { x: 0, y: 0, width: width / stretch, height },
+  );
   return boxes.flatMap((box, index) => {
     const tally = sorted[index];
     return tally ? { ...tally, box: { ...box, x: box.x * stretch, width: box.width * stretch } } : [];
@@ -58,7 +65,12 @@ function arrange(tallies, width, height, least) {
 /** @param {Box} box */
 function placed({ x, y, width, height }) {
   const [left, top] = [Math.round(x), Math.round(y)];
-  return { "--x": `${left}px`, "--y": `${top}px`, "--w": `${Math.round(x + width) - left}px`, "--h": `${Math.round(y + height) - top}px` };
+  return {
+    "--x": `${left}px`,
+    "--y": `${top}px`,
+    "--w": `${Math.round(x + width) - left}px`,
+    "--h": `${Math.round(y + height) - top}px`,
+  };
 }
 
 /** @param {string} wing @param {Record<string, number>} rooms @param {Box} box @param {boolean} isAlone */

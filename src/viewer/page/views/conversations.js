@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { field, h, heading, more, nothing, offer } from "../dom.js";
 import { placeLabel } from "../drawer.js";
-import { clock, counted, dayAfter, longDay, sourceName } from "../format.js";
+import { clock, counted, day, dayAfter, dayName, sourceName } from "../format.js";
 import { address, amend } from "../route.js";
 
 /** @param {Conversation} conversation @param {string} when */
@@ -30,18 +30,25 @@ export function wingChoice({ parameters, status }) {
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function conversations(visit) {
-  const [wing, day] = [visit.parameters.get("wing"), visit.parameters.get("day")];
+  const [wing, only] = [visit.parameters.get("wing"), visit.parameters.get("day")];
   /** @param {number} offset */
-  const page = (offset) => get("conversations", { wing, since: day, before: dayAfter(day), offset }, visit.signal);
+  const page = (offset) => get("conversations", { wing, since: only, before: dayAfter(only), offset }, visit.signal);
   const days = h("div");
   let [lastDay, list] = ["", h("ol")];
   /** @param {Answers["conversations"]} answer */
   const add = (answer) => {
     for (const conversation of answer.conversations) {
-      const date = longDay(conversation.last_said_at);
+      const date = day(conversation.last_said_at);
       if (date !== lastDay) {
         [lastDay, list] = [date, h("ol", { class: "entries" })];
-        days.append(h("section", { class: "beside day" }, h("h2", {}, date), list));
+        days.append(
+          h(
+            "section",
+            { class: "beside day" },
+            h("h2", {}, date, h("span", { class: "when" }, ` ${dayName(conversation.last_said_at)}`)),
+            list,
+          ),
+        );
       }
       list.append(conversationEntry(conversation, clock(conversation.last_said_at)));
     }
@@ -50,14 +57,17 @@ export async function conversations(visit) {
   const first = await page(0);
   const about = [
     counted(first.total, "conversation"),
-    day && [
-      ` on ${longDay(day)}. `,
-      h("a", { href: address("search", { wing, from: day, to: day }) }, "Everything from that day"),
+    only && [
+      ` on ${day(only)}. `,
+      h("a", { href: address("search", { wing, from: only, to: only }) }, "Everything from that day"),
       " · ",
       h("a", { href: address("conversations", { wing }) }, "All days"),
     ],
   ];
-  const none = wing || day ? nothing("None here.") : nothing("Bring in your agents’ history, and keep it coming:", "mempalace setup");
+  const none =
+    wing || only
+      ? nothing("None here.")
+      : nothing("Bring in your agents’ history, and keep it coming:", "mempalace setup");
   const content = [
     heading("Conversations", about, wingChoice(visit)),
     first.total ? days : none,

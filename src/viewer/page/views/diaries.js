@@ -13,17 +13,34 @@ export async function diaries({ parameters, status, signal }) {
   if (!agent) return { title: "Diaries", content: [top, nothing("No agent has written in its diary yet.")] };
 
   const entries = h("div");
-  const page = (/** @type {number} */ offset) => get("drawers", { kind: "diary", speaker: agent, whole: 1, offset }, signal);
+  const page = (/** @type {number} */ offset) =>
+    get("drawers", { kind: "diary", speaker: agent, whole: 1, offset }, signal);
   /** @param {Answers["drawers"]} answer */
   const add = ({ drawers }) => {
-    append(entries, drawers.map((drawer) => inFull(drawer, { readOnly: status.read_only, words: null, label: drawer.topic })));
+    append(
+      entries,
+      drawers.map((drawer) => inFull(drawer, { readOnly: status.read_only, words: null, label: drawer.topic })),
+    );
     return drawers.length;
   };
   const first = await page(0);
   const links = status.diarists.map(({ name, count }) =>
-    h("a", { href: address("diaries", { agent: name }), "aria-current": name === agent && "true" }, h("span", {}, name), h("span", {}, number(count))),
+    h(
+      "a",
+      { href: address("diaries", { agent: name }), "aria-current": name === agent && "true" },
+      h("span", {}, name),
+      h("span", {}, number(count)),
+    ),
   );
-  const diary = h("div", {}, first.total ? entries : nothing(`${agent} has no diary.`), more(add(first), first.total, (offset) => page(offset).then(add)));
-  const content = [top, h("div", { class: "beside" }, h("nav", { class: "index", "aria-label": "Agents" }, links), diary)];
+  const diary = h(
+    "div",
+    {},
+    first.total ? entries : nothing(`${agent} has no diary.`),
+    more(add(first), first.total, (offset) => page(offset).then(add)),
+  );
+  const content = [
+    top,
+    h("div", { class: "beside" }, h("nav", { class: "index", "aria-label": "Agents" }, links), diary),
+  ];
   return { title: `Diary of ${agent}`, content };
 }

@@ -27,5 +27,8 @@ export function locked() {
   const form = h("form", { onsubmit }, field("Token", token), h("button", { class: "primary" }, "Unlock"));
   const fault = hasTried && h("p", { class: "fault", role: "alert" }, "That is not this server’s token.");
   hasTried = false;
-  return { title: "Locked", content: h("div", { class: "porch" }, heading("This palace is locked", about), form, fault) };
+  return {
+    title: "Locked",
+    content: h("div", { class: "porch" }, heading("This palace is locked", about), form, fault),
+  };
 }

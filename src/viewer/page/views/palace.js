@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { addNote } from "../correct.js";
-import { button, h, heading, nothing } from "../dom.js";
+import { button, h, heading, nothing, section } from "../dom.js";
 import { forget } from "../forget.js";
 import { counted, day, sum } from "../format.js";
 import { activity } from "../pictures/activity.js";
@@ -16,17 +16,28 @@ function firstSteps(status) {
   const step = (title, about, way) => h("li", {}, h("h2", {}, title), h("p", {}, about), way);
   const command = (/** @type {string} */ text) => h("code", { class: "command" }, text);
   const steps = [
-    step("Connect your agents", "This brings in their history, and saves each turn from now on.", command("mempalace setup")),
-    step("Add a project or a chat export", "Give it a folder, a file or a zip archive.", command("mempalace mine PATH")),
-    !status.read_only && step("Or just write something down", "It is kept word for word.", button("Write a note", addNote)),
+    step(
+      "Connect your agents",
+      "This brings in their history, and saves each turn from now on.",
+      command("mempalace setup"),
+    ),
+    step(
+      "Add a project or a chat export",
+      "Give it a folder, a file or a zip archive.",
+      command("mempalace mine PATH"),
+    ),
+    !status.read_only &&
+      step("Or just write something down", "It is kept word for word.", button("Write a note", addNote)),
   ];
   const about = ["Nothing is kept in ", h("code", {}, status.path), " yet. Reload this page after any of these."];
-  const content = h("div", { class: "porch" }, heading("Your palace is empty", about), h("ol", { class: "steps" }, steps));
+  const content = h(
+    "div",
+    { class: "porch" },
+    heading("Your palace is empty", about),
+    h("ol", { class: "steps" }, steps),
+  );
   return { title: "Empty palace", content };
 }
-
-/** @param {string} title @param {Child} content @param {Child} [link] */
-const section = (title, content, link) => h("section", { class: "part" }, h("div", { class: "part-head" }, h("h2", { class: "label" }, title), link), content);
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function palace({ parameters, status, signal }) {
@@ -34,9 +45,13 @@ export async function palace({ parameters, status, signal }) {
   const wing = parameters.get("wing");
   const wings = Object.entries(status.wings).filter(([name]) => !wing || name === wing);
   const whole = h("a", { href: address("") }, "The whole palace");
-  if (!wings.length) return { title: "No such wing", content: [heading(wing), nothing(["There is no such wing. ", whole])] };
+  if (!wings.length)
+    return { title: "No such wing", content: [heading(wing), nothing(["There is no such wing. ", whole])] };
 
-  const [{ days }, recent] = await Promise.all([get("activity", { wing }, signal), get("conversations", { wing, limit: 6 }, signal)]);
+  const [{ days }, recent] = await Promise.all([
+    get("activity", { wing }, signal),
+    get("conversations", { wing, limit: 6 }, signal),
+  ]);
   const sizes = wings.flatMap(([, rooms]) => Object.values(rooms));
   const [first] = Object.keys(days);
   const about = [
@@ -46,7 +61,8 @@ export async function palace({ parameters, status, signal }) {
     ". ",
     wing && whole,
   ];
-  const forgetWing = wing && !status.read_only && button("Forget this wing…", () => forget({ wing }), { class: "quiet" });
+  const forgetWing =
+    wing && !status.read_only && button("Forget this wing…", () => forget({ wing }, address("")), { class: "quiet" });
   const map = plan(wings, signal);
   const calendar = activity(days, wing, parameters.get("year"));
   const entries = recent.conversations.map((each) => conversationEntry(each, day(each.last_said_at)));

@@ -1,7 +1,7 @@
 // A conversation, a file or a note, scrolled to one drawer.
 
 import { get } from "../api.js";
-import { button, h, heading } from "../dom.js";
+import { button, h } from "../dom.js";
 import { inFull, isTurn, placeLabel, titleOf } from "../drawer.js";
 import { forget } from "../forget.js";
 import { counted, shortened } from "../format.js";
@@ -19,7 +19,8 @@ function bringIntoView(drawer) {
   const match = marks.find((mark) => !here || here.compareDocumentPosition(mark) & Node.DOCUMENT_POSITION_FOLLOWING);
   const top = drawer.getBoundingClientRect().top;
   const place = (match ?? here ?? drawer).getBoundingClientRect().top;
-  scrollBy(0, (place - top < innerHeight * EYE_LEVEL ? top : place) - innerHeight * EYE_LEVEL);
+  const eyeLevel = innerHeight * EYE_LEVEL;
+  if (place > innerHeight - eyeLevel / 2) scrollBy(0, (place - top < eyeLevel ? top : place) - eyeLevel);
   drawer.focus({ preventScroll: true });
 }
 
@@ -34,9 +35,12 @@ export async function reader({ parameters, status, signal }) {
 
   /** @param {Answers["source"]} block */
   const rowsOf = (block) =>
-    block.drawers.map((drawer, index) =>
-      inFull(drawer, { readOnly: status.read_only, words, isChosen: total > 1 && block.offset + index === at }),
-    );
+    block.drawers.map((drawer, index) => {
+      const neighbour = block.drawers[index - 1] ?? block.drawers[index + 1];
+      const afterForgetting = total > 1 ? address("read", { key, at: neighbour?.id }) : address("");
+      const isChosen = total > 1 && block.offset + index === at;
+      return inFull(drawer, { readOnly: status.read_only, words, isChosen, afterForgetting });
+    });
   const rows = rowsOf(stretch);
   const list = windowed({
     total,
@@ -54,22 +58,34 @@ export async function reader({ parameters, status, signal }) {
     source?.branch,
     source?.missing && "the file is gone",
   ];
-  const about = h(
-    "span",
-    { class: "meta" },
-    h("a", { href: address("search", { wing: sample.wing, room: sample.room }) }, placeLabel(sample)),
-    details.map((detail) => detail && h("span", {}, detail)),
-    sample.source && h("span", { class: "path" }, (source ?? sample.source).path),
+  const place = h("a", { href: address("search", { wing: sample.wing, room: sample.room }) }, placeLabel(sample));
+  const actions = [
+    total > BLOCK && button("To the start", () => scrollTo(0, 0)),
+    total > BLOCK && button("To the end", () => scrollTo(0, document.documentElement.scrollHeight)),
+    key &&
+      !status.read_only &&
+      button(`Forget this ${isTurn(sample) ? "conversation" : "file"}…`, () => forget({ key }, address(""))),
+  ];
+  const spine = h(
+    "div",
+    { class: "spine" },
+    h("h1", { dir: "auto" }, title),
+    h(
+      "p",
+      { class: "meta" },
+      place,
+      details.map((detail) => detail && h("span", {}, detail)),
+    ),
+    h("p", { class: "path" }, (source ?? sample.source)?.path),
+    h("div", { class: "actions" }, actions),
   );
-  const forgetAll =
-    source && !status.read_only && button("Forget this file…", () => forget({ source: source.path }), { class: "quiet" });
   return {
     title,
-    content: h("div", { class: "reader" }, heading(title, about, forgetAll), list.element),
+    content: h("div", { class: "beside reader" }, spine, list.element),
     shown() {
       const chosen = at !== null && rows[at - offset];
+      scrollTo(0, 0);
       if (chosen) bringIntoView(chosen);
-      else scrollTo(0, 0);
       list.follow();
     },
   };

@@ -1,0 +1,53 @@
+// What hooks told agents, and why.
+
+import { get } from "../api.js";
+import { h, heading, nothing } from "../dom.js";
+import { entry } from "../drawer.js";
+import { clock, counted, day } from "../format.js";
+import { address } from "../route.js";
+
+const PAGE = 30;
+const MOST = 200;
+/** @type {Record<string, string>} */
+const OCCASIONS = { start: "At the start", compaction: "After a summary", prompt: "For a prompt" };
+
+/** @param {Recall} recall */
+function occasion({ at, host, session, key, title, occasion, tokens, quoted }) {
+  const into = key ? h("a", { href: address("read", { key }) }, title ?? "A conversation") : "Not saved yet";
+  const side = h(
+    "div",
+    { class: "occasion" },
+    h("h2", { dir: "auto" }, into),
+    h("p", {}, `${OCCASIONS[occasion] ?? occasion}, `, h("time", { datetime: at }, `${day(at)}, ${clock(at)}`)),
+    h("p", {}, `${host}, about ${counted(tokens, "token")}`),
+    session && h("a", { href: address("recalled", { session }) }, "Only this conversation"),
+  );
+  const entries = quoted.map(({ why, drawer }) => {
+    const item = drawer
+      ? entry(drawer)
+      : h("li", { class: "entry" }, h("p", { class: "about" }, "A drawer that has since been deleted."));
+    item.append(h("p", { class: "why" }, `Why: ${why}`));
+    return item;
+  });
+  const none = h("p", { class: "entry about" }, "No drawer was quoted.");
+  return h("section", { class: "beside day" }, side, entries.length ? h("ol", { class: "entries" }, entries) : none);
+}
+
+/** @param {Visit} visit @returns {Promise<View>} */
+export async function recalled({ parameters, signal }) {
+  const [session, limit] = [parameters.get("session"), Number(parameters.get("limit")) || PAGE];
+  const { recalled } = await get("recalled", { session, limit }, signal);
+  const about = [
+    "What agents were reminded of, in which conversation, and why. ",
+    session && h("a", { href: address("recalled") }, "Show all"),
+  ];
+  const none = nothing("Nothing has been recalled yet. It begins once your agents are connected:", "mempalace setup");
+  const more =
+    recalled.length >= limit &&
+    limit < MOST &&
+    h("a", { href: address("recalled", { session, limit: MOST }) }, "Show earlier");
+  return {
+    title: "Recalled",
+    content: [heading("Recalled", about), recalled.length ? recalled.map(occasion) : none, more],
+  };
+}

@@ -28,10 +28,20 @@ function filters(status) {
   };
   /** @param {string} name */
   const date = (name) => {
-    const control = h("input", { name, type: "date", max: "9998-12-31", onchange: () => amend({ [name]: control.value }) });
+    const control = h("input", {
+      name,
+      type: "date",
+      max: "9998-12-31",
+      onchange: () => amend({ [name]: control.value }),
+    });
     return control;
   };
-  const [wing, room, speaker, kind] = [select("wing", { room: null }), select("room"), select("speaker"), select("kind")];
+  const [wing, room, speaker, kind] = [
+    select("wing", { room: null }),
+    select("room"),
+    select("speaker"),
+    select("kind"),
+  ];
   const [from, to] = [date("from"), date("to")];
   const clear = button("Clear filters", () => amend(Object.fromEntries(FILTERS.map((name) => [name, null]))));
   const fields = Object.entries({ Wing: wing, Room: room, Speaker: speaker, Kind: kind, From: from, To: to });
@@ -42,7 +52,11 @@ function filters(status) {
     summary,
     h("div", {}, ...fields.map(([label, control]) => field(label, control)), clear),
   );
-  const roles = [["", "Anyone"], ["user", "You"], ["assistant", "Assistant"]];
+  const roles = [
+    ["", "Anyone"],
+    ["user", "You"],
+    ["assistant", "Assistant"],
+  ];
   const named = status.speakers.filter(({ name }) => !roles.some(([role]) => role === name));
   /** @param {string[]} names */
   const anyOr = (names) => [["", "Any"], ...names.map((name) => [name])];
@@ -68,8 +82,13 @@ function filters(status) {
 /** @param {Fact} fact */
 function factLine(fact) {
   const link = (/** @type {string} */ entity) => h("a", { href: address("facts", { entity }) }, entity);
-  const statement = h("span", {}, link(fact.subject), ` ${spaced(fact.predicate)} `, link(fact.object));
-  return h("li", { class: fact.tense === "present" ? "" : "ended" }, statement, h("span", { class: "when" }, span(fact)));
+  const statement = h("span", {}, link(fact.subject), h("em", {}, ` ${spaced(fact.predicate)} `), link(fact.object));
+  return h(
+    "li",
+    { class: fact.tense === "present" ? "" : "ended" },
+    statement,
+    h("span", { class: "when" }, span(fact)),
+  );
 }
 
 /** @param {string} q @param {Values} filter @param {number} limit @param {AbortSignal} signal */
@@ -80,7 +99,7 @@ async function hits(q, filter, limit, signal) {
   const remarks = [
     completed && `Searching for “${completed.trim()}”. End with a space to keep your own word.`,
     ...Object.entries(answer.corrections).map(([typed, meant]) => `Read “${typed}” as “${meant}”.`),
-    unknown && `Nothing in the palace has ${unknown}.`,
+    answer.weak && unknown && `Nothing in the palace has ${unknown}.`,
     ...answer.caveats,
   ].filter(Boolean);
   const isFiltered = Object.values(filter).some(Boolean);
@@ -103,7 +122,10 @@ async function latest(filter, signal) {
   const page = (/** @type {number} */ offset) => get("drawers", { ...filter, limit: PAGE, offset }, signal);
   /** @param {Answers["drawers"]} answer */
   const add = ({ drawers }) => {
-    append(list, drawers.map((drawer) => entry(drawer)));
+    append(
+      list,
+      drawers.map((drawer) => entry(drawer)),
+    );
     return drawers.length;
   };
   const first = await page(0);
@@ -125,16 +147,21 @@ export async function search({ parameters, status, signal }) {
     const [wing, room, speaker, kind, since, to = null] = FILTERS.map((name) => given.get(name));
     const filter = { wing, room, speaker, kind, since, before: dayAfter(to) };
     const [q, request] = [given.get("q") ?? "", nextSignal()];
-    const found = await (q.trim() ? hits(q, filter, Number(given.get("limit")) || PAGE, request) : latest(filter, request)).catch(
-      (error) => (isAbort(error) ? null : { summary: "Cannot search", content: nothing(explain(error)) }),
-    );
+    results.ariaBusy = "true";
+    const found = await (
+      q.trim() ? hits(q, filter, Number(given.get("limit")) || PAGE, request) : latest(filter, request)
+    ).catch((error) => (isAbort(error) ? null : { summary: "Cannot search", content: nothing(explain(error)) }));
     if (!found || request.aborted) return;
     if (results.isConnected && !given.has("limit")) scrollTo(0, 0);
     if (summary.textContent !== found.summary) summary.textContent = found.summary;
     fill(results, found.content);
-    results.dataset.query = q;
+    results.ariaBusy = null;
   }
 
   await update(parameters);
-  return { title: "Search", content: h("div", { class: "beside" }, controls.element, h("div", {}, summary, results)), update };
+  return {
+    title: "Search",
+    content: h("div", { class: "beside" }, controls.element, h("div", {}, summary, results)),
+    update,
+  };
 }

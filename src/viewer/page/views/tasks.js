@@ -6,11 +6,18 @@ import { placeLabel } from "../drawer.js";
 import { ago, number, shortened } from "../format.js";
 import { wingChoice } from "./conversations.js";
 
+/** What needs somebody comes first. */
+const ORDER = ["blocked", "failed", "open", "claimed", "ready", "applied", "superseded"];
+
 /** @param {Task} task */
 function card(task) {
   const asked = task.to_agent && task.to_agent !== "*" ? task.to_agent : "anyone";
   const who = task.owner ? `${task.owner}, for ${task.from_agent}` : `${task.from_agent} asks ${asked}`;
-  const request = [h("p", { class: "plain" }, task.text), task.branch && h("p", {}, `On ${task.branch}`), h("code", {}, task.id)];
+  const request = [
+    h("p", { class: "plain" }, task.text),
+    task.branch && h("p", {}, `On ${task.branch}`),
+    h("code", {}, task.id),
+  ];
   return h(
     "li",
     { class: "task" },
@@ -25,6 +32,7 @@ export async function tasks(visit) {
   const { statuses } = await get("tasks", { wing: visit.parameters.get("wing") }, visit.signal);
   const columns = statuses
     .filter(({ total }) => total)
+    .sort((a, b) => ORDER.indexOf(a.status) - ORDER.indexOf(b.status))
     .map(({ status, total, tasks }) =>
       h(
         "section",
@@ -37,5 +45,8 @@ export async function tasks(visit) {
   const board = columns.length
     ? h("div", { class: "board" }, columns)
     : nothing("No tasks. Agents hand each other work here, and so can you:", "mempalace task create --help");
-  return { title: "Tasks", content: [heading("Tasks", "Work that agents handed to each other.", wingChoice(visit)), board] };
+  return {
+    title: "Tasks",
+    content: [heading("Tasks", "Work that agents handed to each other.", wingChoice(visit)), board],
+  };
 }
