@@ -45,7 +45,11 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 pub fn is_on(name: &str) -> bool {
-    variable(name).is_some_and(|value| matches!(value.trim().to_lowercase().as_str(), "1" | "true" | "yes" | "on"))
+    variable(name).is_some_and(|value| means_yes(&value))
+}
+
+fn means_yes(value: &str) -> bool {
+    matches!(value.trim().to_lowercase().as_str(), "1" | "true" | "yes" | "on")
 }
 
 fn path_variable(name: &str) -> Option<PathBuf> {
@@ -163,6 +167,7 @@ impl Config {
             },
             zone: jiff::tz::TimeZone::system(),
             read_only: false,
+            masks_stored_secrets: self.setting("mask_stored_secrets").is_some_and(|value| means_yes(&value)),
             extractor: process::extractor(),
             python: PythonSettings {
                 state_folder: Some(self.state_folder()),

@@ -252,6 +252,7 @@ pub fn mine_remarks(report: &MineReport) -> Vec<String> {
         (!report.skipped_members.is_empty(), format!("Left out inside archives: {}.", reasons(&report.skipped_members))),
         (report.drawers_removed > 0, format!("Removed {} whose text is no longer there.", counted(report.drawers_removed, "drawer"))),
         (report.bad_lines > 0, format!("Could not understand {} in transcripts; the rest was kept.", counted(report.bad_lines, "line"))),
+        (report.secrets > 0, format!("{} will be masked in results: `mempalace secrets`.", counted(report.secrets, "likely secret"))),
         (report.missing > 0, format!("Gone from disk, and ranked last until `mempalace sync`: {}.", counted(report.missing, "file"))),
         (report.not_reached > 0, format!("Not reached: {}.", counted(report.not_reached, "file"))),
         (report.interrupted, "Nothing is lost: run the same command to go on from here.".to_owned()),

@@ -33,8 +33,13 @@ pub struct SourceDrawers {
 }
 
 impl Palace {
-    /// Of the few nearest drawers in the whole palace, those with at least this cosine.
+    /// Of the few nearest drawers in the whole palace, those with at least this cosine, masked.
     pub fn alike(&self, text: &str, threshold: f32) -> Result<Vec<(Drawer, f32)>> {
+        let mut alike = self.alike_verbatim(text, threshold)?;
+        self.store.snapshot()?.mask(alike.iter_mut().map(|(drawer, _)| drawer)).map(|()| alike)
+    }
+
+    fn alike_verbatim(&self, text: &str, threshold: f32) -> Result<Vec<(Drawer, f32)>> {
         let mut nearest = self.nearest(crate::names::text("content", text)?, MOST_ALIKE)?;
         nearest.retain(|(_, similarity)| *similarity >= threshold.min(1.0));
         Ok(nearest)
@@ -44,11 +49,14 @@ impl Palace {
     /// note that is only similar is left out only if the caller gives a `threshold`.
     pub fn add_unless_known(&self, note: &Note<'_>, threshold: Option<f32>) -> Result<Filing> {
         crate::names::name("wing", note.wing).and(crate::names::name("room", note.room))?;
-        let alike = self.alike(note.text, threshold.unwrap_or(ALIKE))?;
+        let text = self.gate()?.text(note.text);
+        let mut alike = self.alike_verbatim(&text, threshold.unwrap_or(ALIKE))?;
         let drops_similar = threshold.is_some() && note.text.chars().nth(COMPARED_WHOLE).is_none();
         let is_current =
             |drawer: &Drawer| drawer.replaced_by.is_none() && !drawer.source.as_ref().is_some_and(|s| s.missing);
-        if alike.iter().any(|(drawer, _)| is_current(drawer) && (drops_similar || drawer.text == note.text)) {
+        let is_known = alike.iter().any(|(drawer, _)| is_current(drawer) && (drops_similar || drawer.text == text));
+        self.store.snapshot()?.mask(alike.iter_mut().map(|(drawer, _)| drawer))?;
+        if is_known {
             return Ok(Filing { added: None, alike });
         }
         Ok(match self.add(note)? {

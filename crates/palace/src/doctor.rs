@@ -55,6 +55,10 @@ impl Palace {
             if self.exists() {
                 found("index", judge_index(self.index_health(true)));
             }
+            if matches!(self.is_forgetting(), Ok(true)) {
+                let text = "a forget is not finished, so its text may still be in the files. Run `mempalace forget`";
+                found("forget", (Severity::Warning, text.into()));
+            }
             found("model", self.judge_model(status));
             found("backlog", judge_backlog(status));
         }

@@ -43,8 +43,9 @@ pub struct Edit<'a> {
 impl Palace {
     /// The stored drawer, and whether it is new: filing the same text in the same room again changes nothing.
     pub fn add(&self, note: &Note<'_>) -> Result<(Drawer, bool)> {
-        let (wing, room) = (names::name("wing", note.wing)?, names::name("room", note.room)?);
-        let text = names::text("content", note.text)?;
+        let gate = self.gate()?;
+        let (wing, room) = (&gate.name(names::name("wing", note.wing)?), &gate.name(names::name("room", note.room)?));
+        let text = &gate.text(names::text("content", note.text)?);
         let replaces = note.replaces.iter().map(|id| Ok(self.drawer(id)?.id)).collect::<Result<_>>()?;
         let (passages, vectors) = self.prepare(text, None)?;
         self.store.add_note(&NewNote {
@@ -53,9 +54,9 @@ impl Palace {
             wing,
             room,
             text,
-            source: note.source.filter(|source| !source.is_empty()),
+            source: note.source.filter(|source| !source.is_empty()).map(|source| gate.path(source)).as_deref(),
             speaker: None,
-            added_by: Some(note.added_by),
+            added_by: Some(&gate.text(note.added_by)),
             metadata: Map::new(),
             replaces,
             passages,
@@ -65,12 +66,15 @@ impl Palace {
 
     /// Always a new entry, even if the words are the same.
     pub fn write_diary(&self, entry: &DiaryEntry<'_>) -> Result<Drawer> {
-        let agent = names::name("agent_name", entry.agent)?.to_lowercase();
-        let (text, topic) = (names::text("entry", entry.text)?, names::name("topic", entry.topic)?);
+        let gate = self.gate()?;
+        let agent = gate.name(names::name("agent_name", entry.agent)?).to_lowercase();
+        let (text, topic) =
+            (&*gate.text(names::text("entry", entry.text)?), gate.text(names::name("topic", entry.topic)?));
         let wing = match entry.wing {
             Some(wing) => names::name("wing", wing)?.to_owned(),
             None => format!("wing_{}", agent.replace(' ', "_")),
         };
+        let wing = gate.name(&wing);
         let (passages, vectors) = self.prepare(text, None)?;
         let now = self.settings.zone.to_datetime(Timestamp::now());
         let (drawer, _) = self.store.add_note(&NewNote {
@@ -90,20 +94,24 @@ impl Palace {
         Ok(drawer)
     }
 
-    /// An agent's last entries, newest first, from one wing or all. The name's case does not matter.
+    /// An agent's last entries, newest first, from one wing or all. The name's case does not matter. Masked.
     pub fn diary(&self, agent: &str, wing: Option<&str>, most: u32) -> Result<Page<Drawer>> {
-        self.store.snapshot()?.diary(&names::name("agent_name", agent)?.to_lowercase(), wing, most)
+        let snapshot = self.store.snapshot()?;
+        let mut page = snapshot.diary(&names::name("agent_name", agent)?.to_lowercase(), wing, most)?;
+        snapshot.mask(&mut page.items).map(|()| page)
     }
 
     /// The id stays. One bad field refuses the whole edit.
     pub fn edit(&self, id: &str, edit: &Edit<'_>) -> Result<Drawer> {
-        let old = self.drawer(id)?;
+        let (old, gate) = (self.drawer(id)?, self.gate()?);
+        let [wing, room] = [edit.wing, edit.room].map(|name| name.map(|name| gate.name(name)));
+        let text = edit.text.map(|text| gate.text(text));
         let mut change = DrawerEdit {
-            wing: edit.wing.map(|wing| names::name("wing", wing)).transpose()?,
-            room: edit.room.map(|room| names::name("room", room)).transpose()?,
+            wing: wing.as_deref().map(|wing| names::name("wing", wing)).transpose()?,
+            room: room.as_deref().map(|room| names::name("room", room)).transpose()?,
             ..DrawerEdit::default()
         };
-        if let Some(text) = edit.text {
+        if let Some(text) = text.as_deref() {
             let (passages, vectors) =
                 self.prepare(names::text("content", text)?, old.speaker.as_deref().filter(|_| old.kind.is_speech()))?;
             (change.text, change.vectors) = (Some((text, passages)), vectors);

@@ -27,6 +27,8 @@ pub struct Settings {
     /// Where the user is, for dates in questions and in file names.
     pub zone: TimeZone,
     pub read_only: bool,
+    /// Mask likely secrets before they are stored, and not only when they are shown.
+    pub masks_stored_secrets: bool,
     /// How to start the process that reads office documents. `None` reads them in this one.
     pub extractor: Option<sources::Extractor>,
     pub python: PythonSettings,
@@ -43,6 +45,7 @@ impl Settings {
             model: ModelSettings { choice: None, cache, origin: None, threads: 1 },
             zone: TimeZone::UTC,
             read_only: false,
+            masks_stored_secrets: false,
             extractor: None,
             python: PythonSettings::default(),
         }
@@ -93,7 +96,8 @@ impl Palace {
     pub fn new(settings: Settings) -> Self {
         let model = settings.model.choice.as_ref().map_or_else(|| encoder::MINILM.name.to_owned(), ModelChoice::name);
         Self {
-            store: Store::new(&settings.folder, settings.read_only, model),
+            store: Store::new(&settings.folder, settings.read_only, model)
+                .masking_secrets(settings.masks_stored_secrets),
             index: Index::new(&settings.folder),
             embedders: Embedders::new(settings.model.clone()),
             settings,
@@ -145,18 +149,22 @@ impl Palace {
         found.ok_or_else(|| Error::NotFound(format!("Drawer not found: {id}")))
     }
 
-    /// A drawer with up to so many turns or sections on either side of it.
+    /// A drawer with up to so many turns or sections on either side of it. Those are masked.
     pub fn surroundings(&self, id: &str, before: usize, after: usize) -> Result<Surroundings> {
         let drawer = self.drawer(id)?;
         let snapshot = self.store.snapshot()?;
-        let (mut before, after) = (snapshot.beside(&drawer, false, before)?, snapshot.beside(&drawer, true, after)?);
+        let (mut before, mut after) =
+            (snapshot.beside(&drawer, false, before)?, snapshot.beside(&drawer, true, after)?);
         before.reverse();
+        snapshot.mask(before.iter_mut().chain(&mut after))?;
         Ok(Surroundings { before, drawer, after })
     }
 
-    /// Ordered by id.
+    /// Ordered by id, and masked.
     pub fn list(&self, filter: &Filter, limit: u64, offset: u64) -> Result<Page<Drawer>> {
-        self.store.snapshot()?.list(filter, limit, offset)
+        let snapshot = self.store.snapshot()?;
+        let mut page = snapshot.list(filter, limit, offset)?;
+        snapshot.mask(&mut page.items).map(|()| page)
     }
 
     /// How many drawers came from the file at `path`, or from files under it.
@@ -180,7 +188,7 @@ impl Palace {
         drawers.sort_by_key(|drawer| (drawer.kind.is_threaded(), drawer.kind == crate::Kind::Section));
         drawers.truncate(most);
         drawers.sort_by_key(|drawer| std::cmp::Reverse(drawer.said_at));
-        Ok(drawers)
+        snapshot.mask(&mut drawers).map(|()| drawers)
     }
 
     pub(crate) fn lock_request(&self) -> PalaceLockRequest<'_> {

@@ -1,5 +1,6 @@
 //! Remembering and forgetting.
 
+use palace::forget::Target;
 use palace::{Note, short_id};
 use serde_json::Value;
 
@@ -70,9 +71,19 @@ fn forget(call: &Call<'_>) -> Result<Value, Failure> {
     if !(1..=MOST_IDS).contains(&ids.len()) {
         return Err(Failure::refused(format!("give from 1 to {MOST_IDS} ids")));
     }
+    let mut full = Vec::new();
     for id in &ids {
-        call.palace.drawer(id).map_err(|error| Failure::refused(format!("{error}. Nothing was forgotten")))?;
+        let drawer =
+            call.palace.drawer(id).map_err(|error| Failure::refused(format!("{error}. Nothing was forgotten")))?;
+        full.extend((!full.contains(&drawer.id)).then_some(drawer.id));
     }
-    let gone: Vec<_> = call.palace.delete(&ids)?.iter().flatten().map(|drawer| short_id(&drawer.id)).collect();
-    Ok(format!("Forgot {}.", gone.join(", ")).into())
+    let gone = Vec::from_iter(full.iter().map(|id| short_id(id))).join(", ");
+    let done = call.palace.forget(&Target::Drawers(full), call.job)?;
+    let remarks = [
+        (!done.originals.is_empty(), " The original files still have the text."),
+        (!done.foreign_files.is_empty(), " Backups and the Python program's files were not changed."),
+        (!done.deleted_files.is_empty(), " Old copies of the database were deleted with it."),
+    ];
+    let remarks: String = remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark)).collect();
+    Ok(format!("Forgot {gone}.{remarks}").into())
 }

@@ -77,7 +77,8 @@ impl NewArtifact<'_> {
 impl Palace {
     /// Always a new artifact, even if the content is the same.
     pub fn put_artifact(&self, new: NewArtifact<'_>) -> Result<Artifact> {
-        let artifact = new.checked()?;
+        let (mut artifact, gate) = (new.checked()?, self.gate()?);
+        gate.pass_artifact(&mut artifact);
         Ok(Artifact { origin_replica: self.store.put_artifact(&artifact, None)?, ..artifact })
     }
 

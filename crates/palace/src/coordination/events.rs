@@ -163,6 +163,8 @@ impl Palace {
         let mut message = Message { kind: "patch.ready".into(), status, ..message }.checked()?;
         let (created_by, metadata) = (&message.from_agent, message.metadata.clone());
         let mut artifact = NewArtifact { kind: "patch", content, created_by, metadata }.checked()?;
+        let gate = self.gate()?;
+        gate.pass_artifact(&mut artifact);
         message.artifact_ids.push(artifact.id.clone());
         message.artifact_ids.sort();
         let event = self.append(message, Some(&artifact), Insist::OnClaims)?;
@@ -186,7 +188,9 @@ impl Palace {
     }
 
     /// `message` has been checked.
-    pub(super) fn append(&self, message: Message, artifact: Option<&Artifact>, insist: Insist) -> Result<Event> {
+    pub(super) fn append(&self, mut message: Message, artifact: Option<&Artifact>, insist: Insist) -> Result<Event> {
+        let gate = self.gate()?;
+        gate.pass_message(&mut message);
         let (id, created_at) = stamp("evt");
         let drawer = self.drawer_for(&id, &message)?;
         let event =

@@ -28,23 +28,26 @@ impl Palace {
         self.store.snapshot()?.events_from(origin, after, checked_limit(limit)?)
     }
 
-    /// Stores another replica's artifact unchanged, unless its id is known.
+    /// Stores another replica's artifact, unless its id is known. Only the gate changes it.
     pub fn receive_artifact(&self, artifact: &Artifact) -> Result<()> {
         route("an artifact's id", &artifact.id)?;
         sized("an artifact", &artifact.content, Artifact::LARGEST)?;
         if !artifact.is_intact() {
             return Err(Error::invalid(format!("artifact {} does not match its SHA-256", artifact.id)));
         }
-        self.store.put_artifact(artifact, Some(&artifact.origin_replica)).map(drop)
+        let (mut artifact, gate) = (artifact.clone(), self.gate()?);
+        gate.pass_artifact(&mut artifact);
+        self.store.put_artifact(&artifact, Some(&artifact.origin_replica)).map(drop)
     }
 
-    /// Appends other replicas' events, all or none, unchanged but for `seq`. Their artifacts must be here already.
+    /// Appends other replicas' events, all or none, changed only by the gate and in `seq`. Their artifacts must be here already.
     /// One whose id, or origin and number, is known is passed over. Returns how many were new.
     pub fn receive_events(&self, events: &[Event]) -> Result<u64> {
-        let mut arrivals = Vec::new();
-        for event in events {
+        let (mut events, mut arrivals, gate) = (events.to_vec(), Vec::new(), self.gate()?);
+        for event in &mut events {
             check_foreign(event).map_err(|error| Error::invalid(format!("event {:?}: {error}", event.id)))?;
-            arrivals.push((event, self.drawer_for(&event.id, &event.message)?));
+            gate.pass_message(&mut event.message);
+            arrivals.push((&*event, self.drawer_for(&event.id, &event.message)?));
         }
         if arrivals.is_empty() {
             return Ok(0);

@@ -5,9 +5,9 @@ use serde_json::Map;
 use super::events::{Ack, Event, EventStatus, Message, TASK_REQUEST, route};
 use crate::drawer::{Drawer, Kind, Page};
 use crate::error::{Error, Result};
-use crate::ids;
 use crate::palace::Palace;
 use crate::store::{Insist, NewNote, ProjectNames};
+use crate::{ids, secrets, spans};
 
 const LONGEST_SLUG: usize = 40;
 const GOAL: &str = "Goal:\n";
@@ -98,7 +98,11 @@ impl Palace {
             room: "delegation".into(),
             from_agent: new.from_agent.to_owned(),
             to_agent: Some(route("to_agent", new.to_agent)?),
-            correlation_id: Some(format!("task_{}_{}", slug(new.goal, "work"), ids::random_hex(8))),
+            correlation_id: Some(format!(
+                "task_{}_{}",
+                slug(&self.gate()?.text(&secrets::mask(new.goal)), "work"),
+                ids::random_hex(8)
+            )),
             branch: new.branch.map(|branch| route("branch", branch)).transpose()?,
             base_commit: new.base_commit.map(commit_id).transpose()?,
             status: Some(EventStatus::Open.name().into()),
@@ -122,7 +126,7 @@ impl Palace {
         found.pop().ok_or_else(|| Error::NotFound(format!("Task not found: {id}")))
     }
 
-    /// Newest first.
+    /// Newest first, and masked.
     pub fn tasks(&self, query: &TaskQuery<'_>) -> Result<Page<Task>> {
         let wanted = |status: &EventStatus| match query.statuses {
             [] => !status.is_final(),
@@ -133,7 +137,12 @@ impl Palace {
             streams: [stream_of(name), format!("project/{name}")],
             wing: sources::wing_name(name),
         });
-        self.store.snapshot()?.tasks(project.as_ref(), query.agent.map(str::trim), &statuses, query.limit)
+        let mut page =
+            self.store.snapshot()?.tasks(project.as_ref(), query.agent.map(str::trim), &statuses, query.limit)?;
+        for task in &mut page.items {
+            spans::update(&mut task.request.message.body, secrets::mask);
+        }
+        Ok(page)
     }
 
     /// Claims, finishes or releases a task by acknowledging its request. Unlike a plain ack, one that would change

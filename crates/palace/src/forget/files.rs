@@ -1,16 +1,20 @@
 //! The files in a palace's folder other than its database and its index.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Gate;
 use crate::error::{During, Result};
+use crate::palace::Settings;
 use crate::{disk, spans};
 
-/// Copies of the database that a repair leaves. They cannot be swept, being damaged.
-const COPIES: [&str; 3] = ["palace.damaged-", "salvage.", "palace.new"];
+/// Copies of the database that a repair or a restore leaves.
+const COPIES: [&str; 4] = ["palace.damaged-", "palace.previous-", "salvage.", "palace.new"];
 /// Where commands keep the plans that they propose.
 const PLAN_FOLDERS: [&str; 4] = ["rooms", "wings", "tunnels", "kg"];
+/// What the Python program keeps outside a palace's folder.
+const PYTHON_FILES: [&str; 4] = ["knowledge_graph.sqlite3", "tunnels.json", "hallways.json", "wal/write_log.jsonl"];
 
 #[derive(Default)]
 pub(super) struct OtherFiles {
@@ -31,8 +35,8 @@ fn name_of(path: &Path) -> String {
 }
 
 impl OtherFiles {
-    pub fn of(folder: &Path) -> Result<Self> {
-        let mut files = Self::default();
+    pub fn of(settings: &Settings) -> Result<Self> {
+        let (folder, mut files) = (&settings.folder, Self::default());
         for path in entries(folder).during("list", folder)? {
             match name_of(&path).as_str() {
                 "index" | "palace.sqlite3" | "palace.sqlite3-wal" | "palace.sqlite3-shm" => {}
@@ -44,6 +48,13 @@ impl OtherFiles {
                 _ => files.foreign.push(path),
             }
         }
+        let homes = BTreeSet::from_iter(folder.parent().into_iter().chain(settings.python.state_folder.as_deref()));
+        let python = homes.into_iter().flat_map(|home| PYTHON_FILES.map(|name| home.join(name)));
+        files.foreign.extend(python.filter(|path| path.exists()));
+        // Such as `palace.backup`.
+        let (start, beside) = (name_of(folder) + ".", folder.parent().and_then(|parent| entries(parent).ok()));
+        let is_copy = |path: &PathBuf| name_of(path).starts_with(&start) && *path != settings.lock_folder;
+        files.foreign.extend(beside.into_iter().flatten().filter(is_copy));
         Ok(files)
     }
 

@@ -5,6 +5,7 @@
 
 mod files;
 mod gate;
+mod passing;
 mod private;
 mod record;
 
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::files::OtherFiles;
+pub(crate) use self::gate::MARK_IN_PATHS;
 pub use self::gate::{Gate, MARK};
 pub use self::record::Forgotten;
 use crate::drawer::{Drawer, DrawerNo};
@@ -52,11 +54,11 @@ pub struct Forgetting {
     pub sample: Vec<Drawer>,
     /// How many other rows have the string, by table.
     pub other_rows: BTreeMap<String, u64>,
-    /// Damaged copies of the database, which are deleted.
+    /// Copies of the database that a repair or a restore left, which are deleted.
     pub deleted_files: Vec<PathBuf>,
     /// Out of reach: the files that the text was mined from, as far as they still exist.
     pub originals: Vec<PathBuf>,
-    /// Out of reach: what is in the palace's folder and not ours, such as the Python program's files.
+    /// Out of reach: the Python program's files, and whatever else is in or beside the palace's folder and not ours.
     pub foreign_files: Vec<PathBuf>,
     /// Facts that cite the drawers. They are somebody's own words, and stay.
     pub citing_facts: u64,
@@ -104,9 +106,9 @@ impl Palace {
         Ok(is_due)
     }
 
-    /// For long jobs and servers, which leave it to a process that is at it already.
-    pub(crate) fn resume_forgetting(&self, job: &Job<'_>) -> Result<()> {
-        if self.is_forgetting()? { self.finish_if_free_within(Duration::ZERO, job).map(drop) } else { Ok(()) }
+    /// For long jobs and servers, which leave it to a process that is at it already. False if they did so.
+    pub(crate) fn resume_forgetting(&self, job: &Job<'_>) -> Result<bool> {
+        Ok(!self.is_forgetting()? || self.finish_if_free_within(Duration::ZERO, job)?)
     }
 
     /// The record of every forgotten string, to be carried to another palace. Drawers leave tombstones instead.
@@ -140,7 +142,7 @@ impl Palace {
     }
 
     fn clear(&self, unfinished: &Unfinished, job: &Job<'_>) -> Result<()> {
-        let files = OtherFiles::of(&self.settings.folder)?;
+        let files = OtherFiles::of(&self.settings)?;
         self.store.remove_forgotten_drawers(unfinished, job)?;
         if unfinished.has_strings {
             let gate = Gate::new(self.forgotten()?, false);
@@ -212,7 +214,7 @@ impl Palace {
             }
         };
         if self.exists() {
-            let files = OtherFiles::of(&self.settings.folder)?;
+            let files = OtherFiles::of(&self.settings)?;
             (forgetting.foreign_files, forgetting.deleted_files) = (files.out_of_reach(gate.as_ref()), files.copies);
         }
         let originals = self.store.snapshot()?.originals(&drawers)?.into_iter().map(PathBuf::from);

@@ -31,7 +31,9 @@ impl Palace {
             let (snapshot, mut closets) = (self.store.snapshot()?, Vec::new());
             for no in batch {
                 let Some(drawer) = snapshot.drawer_by_no(*no)? else { continue };
-                let closet = codes.closet(&drawer, self.settings.zone.to_datetime(drawer.said_at).date());
+                let mut masked = drawer.clone();
+                snapshot.mask([&mut masked])?;
+                let closet = codes.closet(&masked, self.settings.zone.to_datetime(drawer.said_at).date());
                 report.drawers += 1;
                 report.characters += drawer.text.chars().count() as u64;
                 report.closet_characters += closet.chars().count() as u64;

@@ -73,7 +73,11 @@ impl Lexicon {
     /// Tool traffic has no entities: it names everything that it touches.
     pub fn label(&self, drawer: &Drawer) -> Labels {
         let hall = if drawer.kind == Kind::Diary { "hall_diary" } else { self.hall(&drawer.text) };
-        let entities = if drawer.kind.is_tool() { Vec::new() } else { self.entities(&drawer.text, drawer.kind) };
+        let entities = if drawer.kind.is_tool() {
+            Vec::new()
+        } else {
+            self.entities(&crate::secrets::mask(&drawer.text), drawer.kind)
+        };
         Labels { hall: hall.to_owned(), entities }
     }
 

@@ -156,8 +156,14 @@ impl Palace {
             let drawer = end.drawer.map(|id| self.drawer(&id).map_or(id, |drawer| drawer.id));
             Ok(TunnelEnd { drawer, ..TunnelEnd::new(&found.wing, &found.room) })
         };
-        let (source, target) = (checked(source)?, checked(target)?);
-        self.store.put_tunnel(&Tunnel::new(source, target, label.to_owned(), TunnelKind::Explicit, Timestamp::now()))
+        let (source, target, gate) = (checked(source)?, checked(target)?, self.gate()?);
+        self.store.put_tunnel(&Tunnel::new(
+            source,
+            target,
+            gate.text(label).into(),
+            TunnelKind::Explicit,
+            Timestamp::now(),
+        ))
     }
 
     /// The tunnels that somebody made, oldest first. It reads no drawer.
@@ -189,7 +195,8 @@ impl Palace {
         let follow = |tunnel: Tunnel| {
             let is_outgoing = is_here(&tunnel.source);
             let far_end = tunnel.ends()[usize::from(is_outgoing)].clone();
-            let drawer = far_end.drawer.as_ref().map_or(Ok(None), |id| snapshot.drawer(id))?;
+            let mut drawer = far_end.drawer.as_ref().map_or(Ok(None), |id| snapshot.drawer(id))?;
+            snapshot.mask(&mut drawer)?;
             Ok(Followed { tunnel, is_outgoing, far_end, drawer })
         };
         tunnels.into_iter().map(follow).collect()

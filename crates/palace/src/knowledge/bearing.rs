@@ -45,6 +45,7 @@ impl Palace {
             (fact.tense(&now) != Tense::Present, Reverse(ends_named + usize::from(is_asked)))
         });
         facts.truncate(most);
+        facts.iter_mut().for_each(Fact::mask);
         Ok(facts)
     }
 }

@@ -1,5 +1,6 @@
 //! Gathering the writes of many small files into one transaction. A file is reported only once it is safe.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::{FileOutcome, MineReport, MineRequest};
@@ -61,11 +62,23 @@ pub(super) struct Batch<'a> {
     /// For each write, its file's index.
     owners: Vec<usize>,
     bytes: usize,
+    /// The checksums of the secrets seen.
+    secrets: HashSet<u32>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(store: &'a Store, request: &'a MineRequest, report: &'a mut MineReport, job: &'a Job<'a>) -> Self {
-        Self { store, request, report, job, files: Vec::new(), writes: Vec::new(), owners: Vec::new(), bytes: 0 }
+        Self {
+            store,
+            request,
+            report,
+            job,
+            files: Vec::new(),
+            writes: Vec::new(),
+            owners: Vec::new(),
+            bytes: 0,
+            secrets: HashSet::new(),
+        }
     }
 
     pub fn open(&mut self, file: OpenFile) {
@@ -79,9 +92,23 @@ impl<'a> Batch<'a> {
         {
             self.files[owner].place.get_or_insert_with(|| (wing.clone(), room.clone()));
         }
+        self.notice_secrets(&write);
         self.owners.push(owner);
         self.writes.push(write);
         self.bytes += bytes;
+    }
+
+    fn notice_secrets(&mut self, write: &Mined) {
+        let mut notice = |text: &str| {
+            let found = crate::secrets::spans_in(text).into_iter();
+            self.secrets.extend(found.map(|span| crc32fast::hash(text[span.range].as_bytes())));
+        };
+        match write {
+            Mined::Document(document) => document.sections.iter().for_each(|new| notice(&new.section.text)),
+            Mined::Conversation(part) => part.turns.iter().for_each(|new| notice(&new.turn.text)),
+            Mined::Finished { .. } => {}
+        }
+        self.report.secrets = self.secrets.len() as u64;
     }
 
     pub fn close(&mut self, verdict: Option<FileOutcome>) {

@@ -136,6 +136,9 @@ impl Palace {
             Err(Error::Interrupted) => report.interrupted = true,
             other => other?,
         }
+        if !request.dry_run && !report.interrupted {
+            self.resume_forgetting(job)?;
+        }
         if !request.dry_run {
             report.waiting_for_vectors = self.store.snapshot()?.models()?.searched.waiting;
         }
@@ -231,7 +234,8 @@ impl Palace {
                 let embedder = &self.embedders.obtain_verified(&searched.name, job)?;
                 let threads = self.embedders.settings.threads;
                 let drain = Drain { store: &self.store, embedder, model: searched.no, threads, deadline: None, job };
-                let own = self.store.snapshot()?.backlog(searched.no, Some(&path_text(path)))?;
+                let under = self.gate()?.path(&path_text(path)).into_owned();
+                let own = self.store.snapshot()?.backlog(searched.no, Some(&under))?;
                 report.embedded += drain.run(&own)?;
                 let others = self.store.snapshot()?.backlog(searched.no, None)?;
                 let quiet = Job { observer: &|_| (), cancelled: job.cancelled };
@@ -262,10 +266,11 @@ pub(crate) fn path_text(path: &Path) -> String {
     text
 }
 
-/// Only a definite "no such file" counts; and a spelled-out name cannot be asked about.
+/// Only a definite "no such file" counts; and a name that is spelled out or partly forgotten cannot be asked about.
 fn is_gone(path: &str) -> bool {
     use std::io::ErrorKind::{NotADirectory, NotFound};
     !path.contains('\u{fffd}')
+        && !path.contains(crate::forget::MARK_IN_PATHS)
         && Path::new(path).symlink_metadata().is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
 }
 

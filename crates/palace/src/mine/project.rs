@@ -36,7 +36,12 @@ pub(super) struct Site {
 
 impl Site {
     pub fn find(palace: &Palace, path: &Path, request: &MineRequest, job: &Job<'_>) -> Result<Self> {
-        let roots = palace.store.snapshot()?.roots()?;
+        let (mut roots, gate) = (palace.store.snapshot()?.roots()?, palace.gate()?);
+        // A root is stored without the forgotten strings in its path.
+        for folder in path.ancestors().map(path_text) {
+            let stored = gate.path(&folder);
+            roots.iter_mut().filter(|(root, _)| *root == stored).for_each(|(root, _)| root.clone_from(&folder));
+        }
         let root = root_of(path, &roots);
         let settings = match request.mode {
             Mode::Conversations => ProjectFile::default(),
@@ -156,7 +161,9 @@ impl Palace {
     /// The wing of the project that somebody working in `directory` is working on.
     pub fn wing_at(&self, directory: &Path) -> Result<String> {
         let (snapshot, directory) = (self.store.snapshot()?, path_text(directory));
-        Ok(snapshot.routes()?.follow(&wing_of_directory(&directory, &snapshot.roots()?), Some(&directory)))
+        let wing = snapshot.routes()?.follow(&wing_of_directory(&directory, &snapshot.roots()?), Some(&directory));
+        drop(snapshot);
+        Ok(self.gate()?.name(&wing).into_owned())
     }
 }
 

@@ -79,11 +79,12 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(mut self, under: &Path, files: &[Entry]) -> Result<()> {
-        let mut records = self.palace.store.snapshot()?.file_records(&path_text(under))?;
+        let gate = self.palace.gate()?;
+        let mut records = self.palace.store.snapshot()?.file_records(&gate.path(&path_text(under)))?;
         let mut changed = Vec::new();
         for (number, entry) in (1..).zip(files) {
             let recipe = self.recipe_of(entry);
-            match records.remove(&path_text(&entry.path)) {
+            match records.remove(&*gate.path(&path_text(&entry.path))) {
                 Some(record) if record.is_current(&fingerprint(&entry.path, &entry.metadata), &recipe) => {
                     self.batch.conclude(
                         number,
@@ -97,6 +98,7 @@ impl<'a> Reader<'a> {
                 }
             }
         }
+        drop(gate);
         let (mut done, total) = (0, changed.iter().map(|(_, entry, _)| entry.metadata.len()).sum());
         let outcome = changed.iter().try_for_each(|(number, entry, bookmark)| {
             if self.request.limit.is_some_and(|limit| self.batch.report.filed >= limit as u64) {

@@ -46,6 +46,8 @@ pub struct MineReport {
     pub drawers_removed: u64,
     /// Lines and records of transcripts that could not be understood.
     pub bad_lines: u64,
+    /// Likely secrets in the text that was read, each counted once.
+    pub secrets: u64,
     /// Files filed in each wing, and in each room.
     pub wings: BTreeMap<String, u64>,
     pub rooms: BTreeMap<String, u64>,
@@ -78,6 +80,7 @@ impl MineReport {
             drawers_present: 0,
             drawers_removed: 0,
             bad_lines: 0,
+            secrets: 0,
             wings: BTreeMap::new(),
             rooms: BTreeMap::new(),
             missing: 0,

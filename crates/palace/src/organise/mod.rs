@@ -24,10 +24,12 @@ use crate::store::{Member, Move};
 const DRAWERS_PER_COMMIT: usize = 500;
 
 impl Palace {
-    /// The last said first.
+    /// The last said first, and masked.
     pub fn latest(&self, filter: &Filter, limit: u32, offset: u32) -> Result<Page<Drawer>> {
         let snapshot = self.store.snapshot()?;
-        Ok(Page { items: snapshot.latest(filter, limit, offset)?, total: snapshot.list(filter, 0, 0)?.total })
+        let mut items = snapshot.latest(filter, limit, offset)?;
+        snapshot.mask(&mut items)?;
+        Ok(Page { items, total: snapshot.list(filter, 0, 0)?.total })
     }
 
     pub(crate) fn members(&self, wing: &str) -> Result<Vec<Member>> {

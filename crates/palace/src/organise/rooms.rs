@@ -55,13 +55,15 @@ pub struct ArrangementReport {
 }
 
 impl Palace {
-    /// Up to `size` of a wing's notes, sections and turns. The same seed draws the same ones.
+    /// Up to `size` of a wing's notes, sections and turns, masked. The same seed draws the same ones.
     pub fn sample(&self, wing: &str, size: usize, seed: u64) -> Result<Vec<Drawer>> {
         let mut members = self.members(wing)?;
         members.retain(|member| is_sortable(member) && !member.kind.is_tool());
         fastrand::Rng::with_seed(seed).shuffle(&mut members);
         let snapshot = self.store.snapshot()?;
-        members.iter().take(size).filter_map(|member| snapshot.drawer_by_no(member.no).transpose()).collect()
+        let drawn = members.iter().take(size).filter_map(|member| snapshot.drawer_by_no(member.no).transpose());
+        let mut drawn = drawn.collect::<Result<Vec<_>>>()?;
+        snapshot.mask(&mut drawn).map(|()| drawn)
     }
 
     /// Groups the drawers by their stored vectors, and names each group by its distinctive words.

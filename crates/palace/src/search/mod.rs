@@ -207,6 +207,7 @@ struct Search<'a> {
 }
 
 impl Palace {
+    /// Likely secrets in the hits are masked.
     pub fn search(&self, query: &Query) -> Result<Answer> {
         if query.text.chars().nth(LONGEST_QUERY).is_some() {
             return Err(Error::invalid(format!(
@@ -241,6 +242,7 @@ impl Palace {
         answer.hits = search.hits(&candidates)?;
         answer.confidence = search.confidence(&answer.hits);
         answer.is_weak = answer.confidence < stages::WEAK_BELOW;
+        answer.hits.iter_mut().try_for_each(|hit| store.mask_hit(hit))?;
         Ok(answer)
     }
 

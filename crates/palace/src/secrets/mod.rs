@@ -8,6 +8,7 @@ pub(crate) use self::shapes::spans_in;
 use crate::drawer::{Drawer, Kind};
 use crate::error::Result;
 use crate::job::Job;
+use crate::knowledge::{Fact, entity_key};
 use crate::palace::Palace;
 use crate::search::Hit;
 use crate::spans::{self, Span};
@@ -66,6 +67,22 @@ impl Palace {
                     let holders = &mut secrets[place].drawers;
                     holders.extend(holders.last().is_none_or(|last| last.no != drawer.no).then(|| drawer.clone()));
                 }
+            }
+        }
+    }
+}
+
+impl Fact {
+    pub(crate) fn mask(&mut self) {
+        self.change_names(mask);
+    }
+
+    pub(crate) fn change_names(&mut self, change: impl Fn(&str) -> Cow<'_, str>) {
+        for name in [&mut self.subject, &mut self.object] {
+            let key = entity_key(name);
+            if spans::update(name, &change) {
+                // The id has the name without its capitals, and then a secret is no longer recognised.
+                self.id = self.id.replace(&key, "masked");
             }
         }
     }

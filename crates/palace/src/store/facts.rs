@@ -90,6 +90,8 @@ impl Transaction<'_> {
 
     /// An open fact is the same as another open one; an ended fact, only as one with the very same span.
     fn add_fact(&self, fact: &Fact) -> Result<Fact> {
+        let fact = &mut fact.clone();
+        self.gate()?.pass_fact(fact);
         let (subject, object) = (entity_key(&fact.subject), entity_key(&fact.object));
         let same = self.one(
             select_facts!(

@@ -155,7 +155,7 @@ impl Transaction<'_> {
         if self.is_source_buried(&key, &document.path)? {
             return Ok(Tally::default());
         }
-        let has_buried_lines = self.is_part_buried(Buried::Lines, &key)?;
+        let buried = self.with_buried_lines(&key, &document.path)?;
         let room = self.room_no(&document.wing, &document.room)?;
         let old = self.all("SELECT id, no, clock IS NOT NULL FROM drawers WHERE source = ?1", [source], |row| {
             Ok((row.get::<_, String>(0)?, (row.get::<_, DrawerNo>(1)?, row.get::<_, bool>(2)?)))
@@ -167,7 +167,7 @@ impl Transaction<'_> {
         for ((position, NewSection { section, passages }), read) in (0..).zip(&document.sections).zip(as_read) {
             let repeat = repeats.entry(&read.section.text).and_modify(|count| *count += 1).or_insert(0);
             let (id, place) = (ids::section(&key, &read.section.text, *repeat), place_text(&section.place));
-            let rest = if has_buried_lines { self.without_buried_lines(&key, &section.text)? } else { None };
+            let rest = self.without_lines_buried_under(&buried, &section.text)?;
             let passages = &rest.as_ref().map_or(Cow::Borrowed(passages), |rest| Cow::Owned(embed::cut(rest, None)));
             if let Some((no, is_edited)) =
                 old.remove(&id).map_or_else(|| self.adopt(&id, source), |own| Ok(Some(own)))?
@@ -260,7 +260,13 @@ impl Transaction<'_> {
         let mut end = self.conversation_end(part, &key)?;
         let mut tally = Tally::default();
         self.retire_early_turns(part, (&mut end.position, &mut end.slot))?;
+        let buried = self.with_buried_lines(&key, &part.path)?;
         for new in &part.turns {
+            let rest = self.without_lines_buried_under(&buried, &new.turn.text)?.map(|text| new.with_text(text));
+            if rest.as_ref().is_some_and(|rest| rest.passages.is_empty()) {
+                continue;
+            }
+            let new = rest.as_ref().unwrap_or(new);
             let (mut id, text) = (new.id.clone(), new.turn.text.as_str());
             let mut stored = self.drawer(&id)?;
             if let Some(old) = stored.as_ref().filter(|old| !old.text.starts_with(text))

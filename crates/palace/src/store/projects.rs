@@ -128,6 +128,8 @@ impl Store {
     /// Records that the project with this key, made if need be, is at `root` and files into `wing`.
     pub fn place_project(&self, key: &str, wing: &str, root: &str, moved_from: Option<&str>) -> Result<Project> {
         let tx = self.begin()?;
+        let gate = tx.gate()?;
+        let (wing, root) = (&*gate.name(wing), &*gate.path(root));
         let project = tx.the(
             "INSERT INTO projects (key, wing) VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET wing = ?2
              RETURNING no, key, wing",

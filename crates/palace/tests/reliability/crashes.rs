@@ -97,6 +97,33 @@ fn embedding_goes_on_from_where_it_was_stopped() {
 }
 
 #[test]
+fn a_forget_has_either_not_begun_or_is_finished_by_the_next_run() {
+    let (scene, _guard) = Scene::new();
+    scene.write("a.md", &paragraphs("kept", 4));
+    scene.mine();
+    scene.perform(&scene.open(), &Action::Add(paragraph("victim", "quillon"))).unwrap();
+    scene.perform(&scene.open(), &Action::Repair).unwrap();
+    let start = scene.root.join("start");
+    copy_folder(&scene.folder(), &start);
+    for action in [Action::ForgetText("quillon".into()), Action::ForgetWing("notes".into())] {
+        copy_folder(&start, &scene.folder());
+        let steps = at_every_step(&scene, &action, |palace, is_acknowledged, when| {
+            let was_unfinished = palace.finish_forgetting(&palace::Job::unattended()).unwrap();
+            assert_sound(palace, when);
+            assert_eq!(found(palace, "about kept").len(), 4, "{when}");
+            if found(palace, "quillon").is_empty() {
+                // Another process reads them, since closing the database here would drop this one's locks.
+                let grep = std::process::Command::new("grep").args(["-rqa", "quillon"]).arg(scene.folder()).status();
+                assert_eq!(grep.unwrap().code(), Some(1), "{when}");
+            } else {
+                assert!(!is_acknowledged && !was_unfinished && when.starts_with("step 0,"), "{when}");
+            }
+        });
+        assert_reached(&steps, "forget.before_index forget.after_merge forget.before_wipe forget.after_slice");
+    }
+}
+
+#[test]
 fn a_salvage_can_always_be_run_again() {
     let (scene, _guard) = Scene::new();
     scene.write("a.md", &paragraphs("kept", 40));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use encoder::{Model, Origin};
+use palace::forget::Target;
 use palace::locks::{Access, PalaceLock, PalaceLockRequest};
 use palace::{Edit, Filter, Job, MineRequest, Note, Palace, Query, Settings, Severity};
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,8 @@ pub enum Action {
     Add(String),
     Edit { id: String, text: String },
     Delete(String),
+    ForgetText(String),
+    ForgetWing(String),
     Search(String),
     Repair,
 }
@@ -108,6 +111,8 @@ impl Scene {
             }
             Action::Edit { id, text } => palace.edit(id, &Edit { text: Some(text), ..Edit::default() }).map(drop),
             Action::Delete(id) => palace.delete(&[id]).map(drop),
+            Action::ForgetText(text) => palace.forget(&Target::Text(text.clone()), &job).map(drop),
+            Action::ForgetWing(wing) => palace.forget(&Target::Wing(wing.clone()), &job).map(drop),
             Action::Search(text) => palace.search(&Query::new(text, 5)).map(drop),
             Action::Repair => palace.repair(false, &job).map(drop),
         }

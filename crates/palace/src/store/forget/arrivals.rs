@@ -39,6 +39,14 @@ impl Mined {
     }
 }
 
+impl NewTurn {
+    pub(in crate::store) fn with_text(&self, text: String) -> Self {
+        let (passages, mut new) = (embed::cut(&text, None), self.clone());
+        (new.turn.text, new.passages) = (text, passages);
+        new
+    }
+}
+
 impl MinedDocument {
     fn pass(&mut self, gate: &Gate) {
         for path in [&mut self.path, &mut self.relative].into_iter().chain(&mut self.member) {

@@ -10,6 +10,10 @@ use crate::store::Snapshot;
 const OURS: &str = "clock placed hlc replica origin_replica kind status host digest sha256 recipe fingerprint skipped \
     created_at updated_at valid_from valid_to edit occasion reason import_passes.part models.name projects.key sources.key tunnels.id";
 
+pub(super) fn is_ours(table: &str, column: &str) -> bool {
+    OURS.split_whitespace().any(|name| name == column || name.split_once('.') == Some((table, column)))
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Holds {
     Text,
@@ -27,8 +31,7 @@ impl Holds {
     /// `None` if the column is not swept.
     fn of(table: &str, column: &str) -> Option<Self> {
         // Drawers' texts are swept a file at a time.
-        let mut passed_over = OURS.split_whitespace().chain(["drawers.text"]);
-        if passed_over.any(|name| name == column || name.split_once('.') == Some((table, column))) {
+        if is_ours(table, column) || (table, column) == ("drawers", "text") {
             return None;
         }
         Some(match column.rsplit('_').next().unwrap_or(column) {

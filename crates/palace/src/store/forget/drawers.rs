@@ -15,6 +15,8 @@ use crate::store::{Snapshot, Store, Transaction, first, inside};
 const DRAWERS_PER_COMMIT: usize = 500;
 /// A line with fewer letters and digits tells nothing.
 const SHORTEST_LINE: usize = 4;
+/// How the id of a turn begins that a hook stored before its transcript had it.
+const EARLY_TURNS: &str = "drawer_early_";
 
 #[derive(Debug, Default)]
 pub(crate) struct Selection {
@@ -23,7 +25,7 @@ pub(crate) struct Selection {
     pub sources: BTreeSet<i64>,
 }
 
-/// What a tombstone can stand for, besides a drawer. Each is named by the key of its source.
+/// What a tombstone can stand for, besides a drawer. Each is named by the key or the path of its source.
 #[derive(Clone, Copy)]
 pub(in crate::store) enum Buried<'a> {
     Source,
@@ -39,7 +41,7 @@ impl Buried<'_> {
             Self::Source => ids::digest(["source", source]),
             Self::Title => ids::digest(["title", source]),
             Self::Lines => ids::digest(["lines", source]),
-            Self::Line(line) => ids::digest(["line", source, line.trim()]),
+            Self::Line(line) => ids::digest(["line", source, line.trim().trim_start_matches("> ")]),
         };
         format!("buried_{digest}")
     }
@@ -101,9 +103,10 @@ impl Store {
             tx.run(sql, [no])?;
         }
         for &source in &selection.sources {
-            // What was only named as a source, and never mined, has no key that mining knows.
-            let sql = "SELECT iif(kind IN ('document', 'conversation'), key, path) FROM sources WHERE no = ?1";
-            tx.one(sql, [source], first::<String>)?.iter().try_for_each(|key| tx.bury_part(Buried::Source, key))?;
+            // The Python program knows a source by its path alone. An export or a database holds other conversations too.
+            let sql = "SELECT key FROM sources WHERE no = ?1 UNION ALL SELECT path FROM sources
+                       WHERE no = ?1 AND member IS NULL AND (kind <> 'conversation' OR path LIKE '%.jsonl')";
+            tx.all(sql, [source], first::<String>)?.iter().try_for_each(|name| tx.bury_part(Buried::Source, name))?;
             // No drawer has the number 0. Rows that the source once had may still be in the index.
             tx.run("INSERT INTO forgetting (drawer, source) VALUES (0, ?1)", [source])?;
         }
@@ -143,8 +146,20 @@ impl Transaction<'_> {
         Ok(self.is_part_buried(Buried::Source, key)? || self.is_part_buried(Buried::Source, path)?)
     }
 
+    /// Those of a source's key and path under which lines are buried.
+    pub(in crate::store) fn with_buried_lines<'n>(&self, key: &'n str, path: &'n str) -> Result<Vec<&'n str>> {
+        let has = |name| self.is_part_buried(Buried::Lines, name).map(|has| has.then_some(name)).transpose();
+        [key, path].into_iter().filter_map(has).collect()
+    }
+
+    pub(in crate::store) fn without_lines_buried_under(&self, names: &[&str], text: &str) -> Result<Option<String>> {
+        names.iter().try_fold(None, |rest: Option<String>, name| {
+            Ok(self.without_buried_lines(name, rest.as_deref().unwrap_or(text))?.or(rest))
+        })
+    }
+
     /// An edit near a forgotten section cuts the file anew, and its lines would come back inside other sections.
-    /// `None` if the section has no such line; an empty text if it has nothing else.
+    /// `None` if the text has no such line; an empty text if it has nothing else.
     pub(in crate::store) fn without_buried_lines(&self, source: &str, text: &str) -> Result<Option<String>> {
         let (mut kept, mut has_buried, mut has_other) = (String::new(), false, false);
         for line in text.split_inclusive('\n') {
@@ -171,16 +186,17 @@ impl Transaction<'_> {
                 by_source.entry(source.no).or_default().push(drawer);
             }
         }
-        for (source, drawers) in by_source {
-            let key: String = self.the("SELECT key FROM sources WHERE no = ?1", [source], first)?;
+        for (source, mut drawers) in by_source {
+            let sql = "SELECT iif(kind = 'imported', path, key), kind = 'imported' FROM sources WHERE no = ?1";
+            let (key, is_imported): (String, bool) = self.the(sql, [source], |row| row.try_into())?;
             if drawers.iter().any(|drawer| gave_title(drawer)) {
                 self.bury_part(Buried::Title, &key)?;
                 self.run("UPDATE sources SET title = NULL WHERE no = ?1", [source])?;
                 self.touch_source(source)?;
             }
-            if drawers.iter().any(|drawer| drawer.kind == Kind::Section)
-                && !self.is_part_buried(Buried::Source, &key)?
-            {
+            // Any other turn keeps its id however it arrives, so its tombstone is enough.
+            drawers.retain(|drawer| is_imported || drawer.kind == Kind::Section || drawer.id.starts_with(EARLY_TURNS));
+            if !drawers.is_empty() && !self.is_part_buried(Buried::Source, &key)? {
                 self.bury_lines(source, &key, &drawers, doomed)?;
             }
         }

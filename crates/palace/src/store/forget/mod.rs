@@ -4,6 +4,8 @@ mod arrivals;
 mod columns;
 mod drawers;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod wipe;
 
 use std::collections::HashSet;
@@ -124,6 +126,11 @@ impl Snapshot<'_> {
 }
 
 impl Transaction<'_> {
+    /// For text that needs no cutting or embedding, and so can pass inside the transaction.
+    pub(super) fn gate(&self) -> Result<Gate> {
+        Ok(Gate::new(self.forgotten()?, self.store.gates.masks_secrets))
+    }
+
     /// Runs at every commit. What passed a gate from before the latest forget may hold the string.
     pub(super) fn check_gates(&self) -> Result<()> {
         let oldest = self.store.gates.held().iter().filter_map(Weak::upgrade).map(|gate| gate.known).min();

@@ -1,0 +1,142 @@
+//! `forget` and `secrets`.
+
+mod report;
+
+use std::io::{IsTerminal, Read};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use palace::forget::Target;
+
+use super::{no_palace, suggest_names};
+use crate::config::Config;
+use crate::render;
+use crate::render::progress::watched;
+
+/// More than can be forgotten at once, so that endless input ends in the library's refusal.
+const MOST_INPUT_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Remove drawers, a source, a wing or a string from every file of the palace
+    Forget(Forget),
+    /// List the likely keys, tokens and passwords in the palace
+    Secrets(Secrets),
+}
+
+impl Command {
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        match self {
+            Self::Forget(command) => command.run(config),
+            Self::Secrets(command) => command.run(config),
+        }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Forget {
+    /// Drawers' ids, or their short ids. With nothing named, an interrupted forget is finished
+    #[arg(value_name = "ID", group = "target")]
+    ids: Vec<String>,
+    /// All that came from this file or folder, or has this source name
+    #[arg(long, value_name = "PATH", group = "target")]
+    source: Option<PathBuf>,
+    /// All the drawers of this wing
+    #[arg(long, group = "target")]
+    wing: Option<String>,
+    /// This string, in any letter case, wherever it occurs; the text around it stays. `-` reads it from standard input
+    #[arg(long, value_name = "STRING", group = "target", allow_hyphen_values = true, action = clap::ArgAction::Append)]
+    text: Vec<String>,
+    /// Do it. Without this, only show what would go
+    #[arg(long)]
+    yes: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Forget {
+    fn run(&self, config: &Config) -> Result<ExitCode> {
+        let palace = config.open()?;
+        if !palace.exists() {
+            return no_palace(config, self.json, ExitCode::FAILURE);
+        }
+        let target = self.target(config)?;
+        let has_finished = watched(|job| palace.finish_forgetting(job))?;
+        if has_finished {
+            render::complain("finished an earlier forget, which had been interrupted");
+        }
+        let Some(target) = target else {
+            if !has_finished {
+                bail!("say what to forget: give drawers' ids, --source, --wing or --text");
+            }
+            return Ok(ExitCode::SUCCESS);
+        };
+        let done =
+            watched(|job| if self.yes { palace.forget(&target, job) } else { palace.preview_forget(&target, job) });
+        let done = done.map_err(|error| match palace.is_forgetting() {
+            Ok(true) => {
+                anyhow::Error::from(error).context("the forget is not finished; `mempalace forget` finishes it")
+            }
+            _ => anyhow::Error::from(error).context("nothing was forgotten"),
+        })?;
+        if self.json {
+            render::print_json(&report::json(&done, self.yes))?;
+        } else {
+            render::print(&report::outcome(&target, &done, self.yes))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn target(&self, config: &Config) -> Result<Option<Target>> {
+        Ok(Some(match (&self.text[..], &self.source, &self.wing) {
+            // Elsewhere a repeated flag overrides the first, which here would be taken for forgotten.
+            ([_, _, ..], ..) => bail!("give one --text at a time"),
+            ([text], ..) if text == "-" => Target::Text(from_standard_input()?),
+            ([text], ..) => Target::Text(text.clone()),
+            (_, Some(path), _) => Target::Source(config.expand(path).to_string_lossy().into_owned()),
+            (_, _, Some(wing)) => Target::Wing(wing.clone()),
+            _ if self.ids.is_empty() => return Ok(None),
+            _ => Target::Drawers(self.ids.clone()),
+        }))
+    }
+}
+
+fn from_standard_input() -> Result<String> {
+    if std::io::stdin().is_terminal() {
+        render::complain("paste the text to forget, then Ctrl-D on a line of its own");
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().take(MOST_INPUT_BYTES).read_to_end(&mut bytes).context("cannot read standard input")?;
+    Ok(sources::decode::decode(&bytes).context("standard input is not text")?.into())
+}
+
+#[derive(Debug, Args)]
+pub struct Secrets {
+    /// Only in this wing
+    #[arg(long)]
+    wing: Option<String>,
+    /// Print the list as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Secrets {
+    fn run(&self, config: &Config) -> Result<ExitCode> {
+        let palace = config.open()?;
+        if !palace.exists() && !self.json {
+            return no_palace(config, false, ExitCode::SUCCESS);
+        }
+        suggest_names(&palace, self.wing.as_deref(), None)?;
+        let secrets = watched(|job| palace.secrets(self.wing.as_deref(), job))?;
+        if self.json {
+            render::print_json(&report::secrets_json(&secrets))?;
+        } else {
+            render::print(&report::secrets(&secrets))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
