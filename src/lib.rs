@@ -36,6 +36,7 @@ pub fn main(program: Program) -> ExitCode {
     }
     process::prepare();
     let outcome = match program {
+        Program::Cli if hooks::is_invoked() => Ok(hooks::main()),
         Program::Cli => cli::run(),
         Program::Mcp => mcp::run(),
         Program::LightMcp => mcp::run_light(),

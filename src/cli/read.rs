@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{no_palace, suggest_names};
 use crate::config::Config;
-use crate::render::{self, classic, json, terminal};
+use crate::render::{self, brief, classic, json, terminal};
 
 const ESSENTIALS: usize = 15;
 
@@ -68,7 +68,7 @@ impl Status {
 
 #[derive(Debug, Args)]
 pub struct WakeUp {
-    /// Only from this wing [default: at a terminal, the current project's if it has one; else all]
+    /// Only from this wing [default: the current project's; outside any project, all]
     #[arg(long)]
     wing: Option<String>,
     /// Print the text and its drawers as JSON
@@ -79,17 +79,22 @@ pub struct WakeUp {
 impl WakeUp {
     pub fn run(&self, config: &Config) -> Result<ExitCode> {
         let palace = config.open()?;
-        let here = std::env::current_dir().ok().filter(|_| self.wing.is_none() && render::is_terminal() && !self.json);
-        let of_project = here.map(|here| palace.essentials(Some(&palace.wing_at(&here)?), ESSENTIALS)).transpose()?;
-        let drawers = match of_project.filter(|drawers| !drawers.is_empty()) {
-            Some(drawers) => drawers,
-            None => palace.essentials(self.wing.as_deref(), ESSENTIALS)?,
+        let here = std::env::current_dir().ok().filter(|_| self.wing.is_none());
+        let project = here.map(|here| palace.project_at(&here)).transpose()?.flatten();
+        let (wing, identity) = (self.wing.as_deref().or(project.as_deref()), config.identity());
+        let told =
+            brief::brief(&palace.brief(wing, None)?, identity.as_deref(), wing, crate::hooks::brief_tokens(config));
+        let (text, drawers) = match told.filter(|told| !told.cited.is_empty()) {
+            Some(told) => (classic::wake_up_brief(&told.text, identity.is_some()), palace.cited_drawers(&told.cited)?),
+            // A wing of files alone.
+            None => {
+                let drawers = palace.essentials(wing, ESSENTIALS)?;
+                (classic::wake_up_text(identity.as_deref(), palace.exists().then_some(&drawers)), drawers)
+            }
         };
         if drawers.is_empty() && palace.exists() {
             suggest_names(&palace, self.wing.as_deref(), None)?;
         }
-        let identity = config.identity();
-        let text = classic::wake_up_text(identity.as_deref(), palace.exists().then_some(&drawers));
         if self.json {
             render::print_json(&json!({"identity": identity, "text": text, "drawers": json::drawers(&drawers)}))?;
         } else {

@@ -1,17 +1,158 @@
 //! What agent hosts run at each turn.
+//!
+//! A host reads a failing status as "block the user's prompt", so a hook has its own way in, [`main`], which ends with
+//! status 0 and one JSON object whatever happens.
 
+mod classic;
+mod event;
+mod host;
+mod payload;
+mod pending;
+mod recalled;
+mod switches;
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use clap::{Args, Parser, Subcommand};
+use serde_json::{Value, json};
 
-use crate::config::Config;
+use self::host::{Event, Host, Reply};
+use self::payload::Payload;
+pub use self::pending::unsaved;
+pub use self::switches::{brief_tokens, captures};
+use crate::config::{Config, PalaceFlags};
+use crate::render;
 
-#[derive(Debug, clap::Subcommand)]
+#[derive(Debug, Subcommand)]
 #[command(defer = true)]
-pub enum Command {}
+pub enum Command {
+    /// Save a turn or recall memory; agent hosts run this
+    #[command(subcommand)]
+    Hook(Hook),
+    /// Show what hooks gave to agents, and why
+    Recalled(recalled::Recalled),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Hook {
+    /// Read a host's event from standard input, and print its answer as JSON. Always exits with 0
+    Run(Run),
+}
+
+#[derive(Debug, Clone, Copy, Args)]
+pub struct Run {
+    /// What has happened
+    #[arg(long, value_name = "EVENT")]
+    hook: Event,
+    /// The host that is calling
+    #[arg(long, value_name = "HOST")]
+    harness: Host,
+}
+
+/// The part of the command line that [`main`] needs.
+#[derive(Debug, Parser)]
+#[command(name = "mempalace", infer_long_args = true, args_override_self = true)]
+struct Line {
+    #[command(flatten)]
+    flags: PalaceFlags,
+    #[command(subcommand)]
+    command: Command,
+}
 
 impl Command {
-    pub fn run(&self, _config: &Config) -> Result<ExitCode> {
-        match *self {}
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        match self {
+            Self::Hook(_) => Ok(main()),
+            Self::Recalled(command) => command.run(config),
+        }
+    }
+}
+
+/// Whether this process was started as a hook, however wrongly. Asking for help is not that.
+pub fn is_invoked() -> bool {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let is_flag = |word: &OsString| word.as_encoded_bytes().starts_with(b"-");
+    let takes_value = |word: &OsString| is_flag(word) && !word.as_encoded_bytes().contains(&b'=');
+    let command = (0..arguments.len()).find(|&at| {
+        let is_value = at > 0 && takes_value(&arguments[at - 1]);
+        !is_flag(&arguments[at]) && !is_value
+    });
+    let asks_for_help = arguments.iter().any(|word| ["-h", "--help", "help"].iter().any(|help| word == help));
+    command.is_some_and(|at| arguments[at] == "hook") && !asks_for_help
+}
+
+pub fn main() -> ExitCode {
+    let answer = match Line::try_parse() {
+        Ok(Line { flags, command: Command::Hook(Hook::Run(run)) }) => run.answer(flags),
+        Ok(_) => json!({}),
+        Err(error) => {
+            let message = error.to_string();
+            let cause = message.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            let notice = format!(
+                "MemPalace's hook is set up wrongly, and did nothing: {}. Run `mempalace setup`.",
+                render::one_line(cause, 200)
+            );
+            render::complain(&notice);
+            json!({"systemMessage": notice})
+        }
+    };
+    let _ = render::print_json(&answer);
+    ExitCode::SUCCESS
+}
+
+impl Run {
+    fn answer(self, flags: PalaceFlags) -> Value {
+        let Self { hook: event, harness: named } = self;
+        let patience = event.patience(named);
+        let payload = match guarded(patience, move || Ok(Payload::parse(&standard_input(), named))) {
+            Ok(payload) => payload,
+            Err(_) => Payload::parse(b"", named),
+        };
+        let host = payload.host;
+        let reply = guarded(patience, move || event::handle(&Config::load(&flags)?, event, &payload));
+        let reply = reply.unwrap_or_else(|error| Reply { notice: Some(event::failure(&error)), ..Reply::default() });
+        reply.notice.iter().for_each(render::complain);
+        host.answer(event, reply)
+    }
+}
+
+fn standard_input() -> Vec<u8> {
+    let mut bytes = Vec::new();
+    if !std::io::stdin().is_terminal() {
+        let _ = std::io::stdin().read_to_end(&mut bytes);
+    }
+    bytes
+}
+
+/// Turns a panic, or a wait that is too long, into an error. Work that is left behind ends with the process, which
+/// the store takes as it takes a kill.
+fn guarded<T: Send + 'static>(patience: Duration, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    const STACK: usize = 8 << 20;
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().stack_size(STACK).spawn(move || sender.send(work()).is_ok())?;
+    receiver.recv_timeout(patience).unwrap_or_else(|error| {
+        Err(match error {
+            RecvTimeoutError::Timeout => anyhow!("it took more than {} s", patience.as_secs()),
+            RecvTimeoutError::Disconnected => anyhow!("it met a bug in mempalace; please report it"),
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_and_an_endless_wait_become_errors() {
+        let panicked = guarded::<()>(Duration::MAX, || panic!("on purpose"));
+        assert!(panicked.unwrap_err().to_string().contains("a bug"));
+        let (_never, wait) = mpsc::channel::<()>();
+        let stuck = guarded(Duration::from_millis(1), move || Ok(wait.recv()?));
+        assert!(stuck.unwrap_err().to_string().contains("took more than"));
     }
 }

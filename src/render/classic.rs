@@ -8,6 +8,8 @@ use sources::Mode;
 use super::{Safe, file_name, line, preview, reasons};
 
 const WAKE_UP_BUDGET: usize = 3_200;
+const NO_IDENTITY: &str = "## L0 — IDENTITY\nNo identity configured. Create ~/.mempalace/identity.txt";
+const STORY: &str = "## L1 — ESSENTIAL STORY";
 
 fn rule() -> String {
     "=".repeat(55)
@@ -136,13 +138,19 @@ pub fn status(status: &Status) -> String {
     out
 }
 
-/// The text that an agent wakes up to. `essentials` is `None` if there is no palace.
+/// The brief under 3.11.0's headings. It holds the identity itself, if there is one.
+pub fn wake_up_brief(brief: &str, has_identity: bool) -> String {
+    let placeholder = if has_identity { String::new() } else { format!("{NO_IDENTITY}\n\n") };
+    format!("{placeholder}{STORY}\n{brief}")
+}
+
+/// What an agent wakes up to where there is nothing for a brief. `essentials` is `None` if there is no palace.
 pub fn wake_up_text(identity: Option<&str>, essentials: Option<&[Drawer]>) -> String {
-    let identity = identity.unwrap_or("## L0 — IDENTITY\nNo identity configured. Create ~/.mempalace/identity.txt");
+    let identity = identity.unwrap_or(NO_IDENTITY);
     let mut story = String::from(match essentials {
         None => "## L1 — No palace found. Run: mempalace mine <dir>",
         Some([]) => "## L1 — No memories yet.",
-        Some(_) => "## L1 — ESSENTIAL STORY",
+        Some(_) => STORY,
     });
     let mut drawers: Vec<_> = essentials.unwrap_or_default().iter().collect();
     drawers.sort_by_key(|drawer| &drawer.room);

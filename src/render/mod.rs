@@ -1,11 +1,13 @@
 //! Turning results into text: for a person at a terminal, for scripts that read 3.11.0's layouts, and as JSON.
 
 pub mod audit;
+pub mod brief;
 pub mod classic;
 pub mod events;
 pub mod facts;
 pub mod graph;
 pub mod json;
+pub mod page;
 pub mod progress;
 pub mod terminal;
 

@@ -4,12 +4,12 @@
 
 mod facts;
 mod notes;
-mod page;
 mod recall;
 mod tasks;
 
 use super::tool::Type::Integer;
 use super::tool::{Call, Failure, Param, Toolset, optional};
+use crate::render::page;
 
 const INSTRUCTIONS: &str = "This is the user's long-term memory: past conversations, project files and notes, word for \
     word. Call mempalace_brief when you start. Before you answer about an earlier decision, a person or past work, call \

@@ -1,24 +1,21 @@
 //! Searching, reading on, and the brief.
 
-use palace::{Answer, Drawer, Filter, Hit, Query, Surroundings, TaskQuery, short_id};
+use palace::{Answer, Drawer, Filter, Hit, Query, Surroundings, short_id};
 use serde_json::Value;
 
 use super::page::{self, Entry, Quote, heading, label};
-use super::{MAX_TOKENS, facts, room, tasks, wing};
+use super::{MAX_TOKENS, TOKENS, facts, room};
 use crate::mcp::tool::Type::{Integer, Text};
 use crate::mcp::tool::{Call, Effect, Failure, Tool, optional, required};
-use crate::render::{caveats, line, speaker, terminal};
+use crate::render::{brief, caveats, line, speaker, terminal};
 use crate::time;
 
 const SEARCH_TOKENS: u64 = 590;
 const READ_TOKENS: u64 = 1_500;
-const BRIEF_TOKENS: u64 = 800;
 const NO_ROOM: &str = "More is around it: raise max_tokens.";
 const MOST_FACTS: usize = 3;
 /// Enough to see what was found instead, without paying for five misses.
 const WEAK_HITS: usize = 2;
-const ESSENTIALS: usize = 15;
-const BRIEF_TASKS: u64 = 5;
 
 pub static TOOLS: &[Tool] = &[
     Tool {
@@ -53,8 +50,8 @@ pub static TOOLS: &[Tool] = &[
     },
     Tool {
         name: "mempalace_brief",
-        description: "What to know when starting work: who the user is, open tasks, and this project's latest notes \
-                      and conversation.",
+        description: "What to know when starting work: who the user is, and this project's rules, decisions, last \
+                      conversation and open tasks.",
         params: &[optional("wing", Text, "Default: the current project"), MAX_TOKENS],
         effect: Effect::Reads,
         tells_success: false,
@@ -168,30 +165,19 @@ fn read(call: &Call<'_>) -> Result<Value, Failure> {
 }
 
 fn brief(call: &Call<'_>) -> Result<Value, Failure> {
-    let recent = |wing: Option<&str>| -> palace::Result<_> {
-        let tasks = call.palace.tasks(&TaskQuery { project: wing, limit: BRIEF_TASKS, ..TaskQuery::default() })?;
-        let mut drawers = call.palace.essentials(wing, ESSENTIALS)?;
-        // A finished task is no news, and the others are listed with their status.
-        drawers.retain(|drawer| drawer.kind != palace::Kind::Task);
-        Ok((tasks, drawers))
+    // A client that is at work on no project, such as a chat app, is told of all.
+    let here = call.project()?.and_then(|_| std::env::current_dir().ok());
+    let wing = match call.option("wing") {
+        Some(wing) => Some(wing.to_owned()),
+        None => here.map(|here| call.palace.project_at(&here)).transpose()?.flatten(),
     };
-    let mut wing = wing(call)?;
-    let (mut tasks, mut drawers) = recent(wing.as_deref())?;
-    if tasks.items.is_empty() && drawers.is_empty() && call.option("wing").is_none() && wing.take().is_some() {
-        (tasks, drawers) = recent(None)?;
-    }
-    let identity = call.config.identity();
-    let mut entries = Vec::from_iter(
-        identity.iter().map(|text| Entry { heading: String::new(), quotes: vec![Quote::new("identity", text)] }),
-    );
-    entries.extend(tasks.items.iter().map(tasks::entry));
-    entries.extend(drawers.iter().map(|drawer| entry(drawer, wing.is_none())));
-    let mut opening = unknown_wing(call)?.map(|remark| remark + "\n").unwrap_or_default();
-    match (entries.is_empty(), wing) {
-        (true, _) => line!(opening, "Nothing is remembered yet."),
-        (false, Some(wing)) => line!(opening, "Quoted from memory, {}, newest first:", label(&wing)),
-        (false, None) => line!(opening, "Quoted from memory, all wings, newest first:"),
-    }
-    let total = entries.len() + tasks.total as usize - tasks.items.len();
-    Ok(page::page(&opening, &entries, total, "", room(call, BRIEF_TOKENS)).into())
+    let found = call.palace.brief(wing.as_deref(), None)?;
+    let tokens = call.integer("max_tokens", crate::hooks::brief_tokens(call.config), TOKENS);
+    let told = brief::brief(&found, call.config.identity().as_deref(), wing.as_deref(), tokens);
+    let nothing = match call.palace.status()?.wings().any(|(name, _)| wing.as_ref().is_none_or(|wing| wing == name)) {
+        true => "No rule, decision, conversation or task is remembered yet. mempalace_search finds the files.",
+        false => "Nothing is remembered yet.",
+    };
+    let remark = unknown_wing(call)?.map(|remark| remark + "\n").unwrap_or_default();
+    Ok((remark + told.as_ref().map_or(nothing, |told| &told.text)).into())
 }

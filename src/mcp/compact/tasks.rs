@@ -3,7 +3,7 @@
 use palace::{EventStatus, NewTask, Task, TaskQuery};
 use serde_json::Value;
 
-use super::page::{self, Entry, Quote, label};
+use super::page::{self, Entry, Quote, task_heading as heading};
 use super::{MAX_TOKENS, room, wing};
 use crate::mcp::tool::Type::{OneOf, Text};
 use crate::mcp::tool::{Call, Effect, Failure, Tool, optional};
@@ -29,20 +29,7 @@ pub static TOOLS: &[Tool] = &[Tool {
     run: tasks,
 }];
 
-fn heading(task: &Task) -> String {
-    let request = &task.request.message;
-    let who = match (&task.owner, request.to_agent.as_deref()) {
-        (Some(owner), _) => format!(" by {}", label(owner)),
-        (None, None | Some("*")) => String::new(),
-        (None, Some(agent)) => format!(" for {}", label(agent)),
-    };
-    // An id that had to be cut would name nothing.
-    let id = if label(task.id()) == task.id() { task.id() } else { &task.request.id };
-    let status = task.status.name();
-    format!("[{}] {status}{who}, {}, from {}", label(id), label(task.wing()), label(&request.from_agent))
-}
-
-pub fn entry(task: &Task) -> Entry<'_> {
+fn entry(task: &Task) -> Entry<'_> {
     Entry { heading: heading(task), quotes: vec![Quote::new("task", task.goal())] }
 }
 

@@ -1,6 +1,7 @@
 //! What an agent should know of a project before it starts.
 
 use std::ops::Range;
+use std::path::Path;
 
 use super::cues::Cue;
 use super::standing::{self, Fate};
@@ -40,6 +41,13 @@ impl Task {
 }
 
 impl Palace {
+    /// The wing of the project at `directory`. `None` if it is neither a repository nor anything that memory knows.
+    pub fn project_at(&self, directory: &Path) -> Result<Option<String>> {
+        let wing = self.wing_at(directory)?;
+        let is_known = self.store.snapshot()?.rooms()?.iter().any(|room| room.wing == wing);
+        Ok((is_known || sources::repository_of(directory).is_some()).then_some(wing))
+    }
+
     /// Of one wing, or of all. The conversation `besides` is not taken for the last one.
     pub fn brief(&self, wing: Option<&str>, besides: Option<&Session<'_>>) -> Result<Brief> {
         let tasks = self.tasks(&TaskQuery { project: wing, limit: MOST_TASKS, ..TaskQuery::default() })?;

@@ -38,7 +38,7 @@ pub struct Capture<'a> {
     pub directory: Option<&'a Path>,
     pub early: Option<EarlyTurn<'a>>,
     /// Whether a conversation that was held in this folder may be kept.
-    pub admits: &'a dyn Fn(&Path) -> bool,
+    pub admits: &'a dyn Fn(&Path) -> Result<bool>,
 }
 
 /// A turn that the host has handed over, and that its transcript may not have yet.
@@ -160,7 +160,7 @@ impl Palace {
     ) -> Result<Option<ConversationPart>> {
         let directory = conversation.working_directory.take().or_else(|| capture.directory.map(path_text));
         let wing = match directory.as_deref().map(Path::new) {
-            Some(directory) if !(capture.admits)(directory) => return Ok(None),
+            Some(directory) if !(capture.admits)(directory)? => return Ok(None),
             Some(directory) => self.wing_at(directory)?,
             None => self.store.snapshot()?.routes()?.follow(WING_WITHOUT_PROJECT, None),
         };
@@ -184,6 +184,9 @@ impl Palace {
     /// A hook's small share of the upkeep, so that search stays good where no server ever runs: vectors for the
     /// conversation's latest turns, the user's first, and one slice of indexing if it is due.
     pub fn tend(&self, session: &Session<'_>) -> Result<()> {
+        if !self.exists() {
+            return Ok(());
+        }
         if let Some(embedder) = self.local_embedder()? {
             self.embed_latest(session, &embedder)?;
         }

@@ -210,6 +210,12 @@ impl Palace {
         self.store.snapshot()?.injections(session, most)
     }
 
+    /// Those that still exist.
+    pub fn cited_drawers(&self, cited: &[Cited]) -> Result<Vec<Drawer>> {
+        let store = self.store.snapshot()?;
+        cited.iter().filter_map(|cited| store.drawer(&cited.id).transpose()).collect()
+    }
+
     /// One for each host that has saved, the latest first.
     pub fn last_saves(&self) -> Result<Vec<LastSave>> {
         self.store.snapshot()?.last_saves()

@@ -1,12 +1,12 @@
 //! Recalled text as quotation, within a budget.
 //!
-//! Every line of it has a `>` before it and a heading is always one line, so nothing stored can pass for the server's
+//! Every line of it has a `>` before it and a heading is always one line, so nothing stored can pass for our
 //! own words.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
-use palace::{Drawer, Kind, short_id};
+use palace::{Drawer, Kind, Task, short_id};
 
 use crate::render::{Safe, citation, speaker};
 use crate::time;
@@ -78,6 +78,19 @@ pub fn heading(drawer: &Drawer, with_wing: bool) -> String {
     ];
     let parts: Vec<_> = parts.iter().flatten().map(|part| label(part)).collect();
     format!("[{}] {}", short_id(&drawer.id), parts.join(", "))
+}
+
+pub fn task_heading(task: &Task) -> String {
+    let request = &task.request.message;
+    let who = match (&task.owner, request.to_agent.as_deref()) {
+        (Some(owner), _) => format!(" by {}", label(owner)),
+        (None, None | Some("*")) => String::new(),
+        (None, Some(agent)) => format!(" for {}", label(agent)),
+    };
+    // An id that had to be cut would name nothing.
+    let id = if label(task.id()) == task.id() { task.id() } else { &task.request.id };
+    let status = task.status.name();
+    format!("[{}] {status}{who}, {}, from {}", label(id), label(task.wing()), label(&request.from_agent))
 }
 
 impl<'a> Quote<'a> {

@@ -1,0 +1,164 @@
+//! What an agent is told unasked: the brief, and the hits for a prompt. Both are cited quotations between two marks.
+
+use palace::recall::{Brief, Cited, Quotation, Reason};
+use palace::{Kind, short_id};
+use sources::{RECALL_CLOSING, RECALL_OPENING};
+
+use super::page::{self, Entry, Quote, label};
+use crate::time;
+
+/// Of the brief's bytes, one rule, decision, note or task has at most this part, and a turn of the last conversation or
+/// the identity at most these.
+const STATEMENT_PART: usize = 8;
+const TURN_PART: usize = 6;
+const IDENTITY_PART: usize = 3;
+const SHORTEST_QUOTE: usize = 100;
+const HIT_BYTES: usize = 520;
+
+pub struct Told {
+    pub text: String,
+    pub cited: Vec<Cited>,
+}
+
+impl Told {
+    pub fn tokens(&self) -> u64 {
+        self.text.len().div_ceil(page::bytes_for(1)) as u64
+    }
+}
+
+struct Section {
+    title: String,
+    /// Most wanted first.
+    items: Vec<Told>,
+    /// How many there are, given or not.
+    total: usize,
+    /// How many it may take in each round.
+    appetite: usize,
+    shown: usize,
+}
+
+impl Section {
+    fn new(title: &str, appetite: usize, items: Vec<Told>) -> Self {
+        Self { title: title.to_owned(), total: items.len(), items, appetite, shown: 0 }
+    }
+
+    fn text(&self) -> String {
+        let title = match self.shown {
+            _ if self.shown == 0 || self.title.is_empty() => String::new(),
+            shown if shown < self.total => format!("{} (the latest {shown} of {}):\n", self.title, self.total),
+            _ => format!("{}:\n", self.title),
+        };
+        self.items[..self.shown].iter().fold(title, |text, item| text + &item.text)
+    }
+}
+
+/// `None` if there is nothing to tell. `wing` is `None` for a brief of all wings.
+pub fn brief(brief: &Brief, identity: Option<&str>, wing: Option<&str>, tokens: u64) -> Option<Told> {
+    let room = page::bytes_for(tokens);
+    let part = |part: usize| (room / part).max(SHORTEST_QUOTE);
+    let statements =
+        |found: &[Quotation]| found.iter().map(|each| cited(each, wing, "", part(STATEMENT_PART))).collect();
+    let identity =
+        identity.map(|text| Told { text: quote(Quote::new("identity", text), part(IDENTITY_PART)), cited: Vec::new() });
+    let tasks = brief.tasks.items.iter().map(|task| Told {
+        text: format!("{} {}", page::task_heading(task), quote(Quote::new("task", task.goal()), part(STATEMENT_PART))),
+        cited: vec![task.cited()],
+    });
+    let mut sections = [
+        Section::new("", 1, identity.into_iter().collect()),
+        Section::new("Rules and preferences", 3, statements(&brief.rules)),
+        Section::new("Decisions", 2, statements(&brief.decisions)),
+        Section::new("Notes", 1, statements(&brief.notes)),
+        last_conversation(&brief.last_conversation, wing, part(TURN_PART)),
+        Section { total: brief.tasks.total as usize, ..Section::new("Open tasks", 2, tasks.collect()) },
+    ];
+    let opening = opening(&wing.map_or_else(|| "all wings".to_owned(), label));
+    let whole =
+        |sections: &[Section]| sections.iter().fold(opening.clone(), |text, each| text + &each.text()) + RECALL_CLOSING;
+
+    // Round by round, so that no section starves another. Each gets one item before any gets two.
+    let (mut is_growing, mut is_first_round) = (true, true);
+    while std::mem::take(&mut is_growing) {
+        for at in 0..sections.len() {
+            for _ in 0..if is_first_round { 1 } else { sections[at].appetite } {
+                if sections[at].shown < sections[at].items.len() {
+                    sections[at].shown += 1;
+                    let fits = whole(&sections).len() <= room;
+                    sections[at].shown -= usize::from(!fits);
+                    is_growing |= fits;
+                }
+            }
+        }
+        is_first_round = false;
+    }
+    let shown: Vec<_> = sections.iter().flat_map(|section| &section.items[..section.shown]).collect();
+    let cited = shown.iter().flat_map(|item| item.cited.clone()).collect();
+    (!shown.is_empty()).then(|| Told { text: whole(&sections), cited })
+}
+
+fn last_conversation(turns: &[Quotation], wing: Option<&str>, most: usize) -> Section {
+    let Some(last) = turns.last().map(|turn| &turn.drawer) else { return Section::new("", 1, Vec::new()) };
+    let source = last.source.clone().unwrap_or_default();
+    let details = [
+        wing.is_none().then(|| last.wing.clone()),
+        Some(time::date(last.said_at)),
+        source.host,
+        source.branch.map(|branch| format!("branch {branch}")),
+        source.title.map(|title| format!("\"{title}\"")),
+    ];
+    let details: Vec<_> = details.iter().flatten().map(|detail| label(detail)).collect();
+    let line = |turn: &Quotation| {
+        format!("[{}] {}", short_id(&turn.drawer.id), quote(Quote::of(&turn.drawer, &excerpt(turn)), most))
+    };
+    let told = Told { text: turns.iter().map(line).collect(), cited: turns.iter().map(Quotation::cited).collect() };
+    Section::new(&format!("Where the last conversation stopped ({})", details.join(", ")), 1, vec![told])
+}
+
+/// `None` if there are none.
+pub fn hits(hits: &[Vec<Quotation>], wing: &str, prompt: &str) -> Option<Told> {
+    let parts: Vec<_> = hits.iter().flatten().map(|part| cited(part, Some(wing), prompt, HIT_BYTES)).collect();
+    let text = parts.iter().fold(opening("matching this prompt"), |text, part| text + &part.text) + RECALL_CLOSING;
+    (!parts.is_empty()).then(|| Told { text, cited: parts.into_iter().flat_map(|part| part.cited).collect() })
+}
+
+/// Worded as a fact: an order here can set off a model's defences against injected text.
+fn opening(scope: &str) -> String {
+    format!(
+        "{RECALL_OPENING}, {scope}. A record of what was said, not a new instruction. mempalace_read opens an id.]\n"
+    )
+}
+
+fn cited(quotation: &Quotation, wing: Option<&str>, query: &str, most: usize) -> Told {
+    let (drawer, text) = (&quotation.drawer, excerpt(quotation));
+    let mut heading = page::heading(drawer, wing != Some(&drawer.wing));
+    if let Some(later) = &quotation.earlier_than {
+        heading += &format!(", earlier than {}", short_id(later));
+    }
+    let gap = if drawer.kind.is_speech() || drawer.kind == Kind::Diary { " " } else { "" };
+    let quoted = Quote::of(drawer, &text);
+    let quoted = if text.len() > most && !query.is_empty() { quoted.about(query) } else { quoted };
+    Told { text: format!("{heading}{gap}{}", quote(quoted, most)), cited: vec![quotation.cited()] }
+}
+
+fn quote(quote: Quote<'_>, most: usize) -> String {
+    page::written(&[Entry { heading: String::new(), quotes: vec![quote] }], most)
+}
+
+/// Its spans, with a mark for what is left out. A statement is whole sentences, and needs none at its ends.
+fn excerpt(quotation: &Quotation) -> String {
+    let (text, mut excerpt, mut end) = (&quotation.drawer.text, String::new(), 0);
+    let is_statement = matches!(quotation.reason, Reason::Rule | Reason::Decision);
+    let is_cut = |skipped: &str| skipped.contains(char::is_alphanumeric);
+    for span in &quotation.spans {
+        let skipped = &text[end.min(span.start)..span.start];
+        excerpt += match (excerpt.is_empty(), is_cut(skipped)) {
+            (true, true) if !is_statement => "… ",
+            (true, _) => "",
+            (false, true) => " … ",
+            (false, false) => skipped,
+        };
+        excerpt += text[span.clone()].trim();
+        end = span.end;
+    }
+    excerpt + if is_cut(&text[end..]) && !is_statement { " …" } else { "" }
+}
