@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use palace::Palace;
 use palace::recall::{Capture, EarlyTurn, Occasion, Prompt};
+use palace::{Job, Palace};
 
 use super::classic;
 use super::host::{Event, Host, Reply};
@@ -19,6 +19,8 @@ use crate::render::{complain, page};
 /// No other conversation's transcript is begun after this.
 const CATCHING_UP: Duration = Duration::from_millis(500);
 const MOST_CAUGHT_UP: usize = 8;
+/// What each event gives to importing a palace of the Python program, until that is done.
+const IMPORTING: Duration = Duration::from_millis(200);
 
 struct Hook<'a> {
     config: &'a Config,
@@ -62,6 +64,10 @@ impl Hook<'_> {
                 }
                 Err(error) => reply.notice = Some(failure(&error)),
             }
+        }
+        // Once the turns are safe, and before anything is recalled.
+        if let Err(error) = self.palace.import_legacy(Some(IMPORTING), &Job::unattended()) {
+            complain(error);
         }
         match self.recall() {
             Ok(context) => reply.context = context,

@@ -1,6 +1,7 @@
 //! What an agent is told unasked: the brief, and the hits for a prompt. Both are cited quotations between two marks.
 
 use palace::recall::{Brief, Cited, Quotation, Reason};
+use palace::secrets::mask;
 use palace::{Kind, short_id};
 use sources::{RECALL_CLOSING, RECALL_OPENING};
 
@@ -58,10 +59,14 @@ pub fn brief(brief: &Brief, identity: Option<&str>, wing: Option<&str>, tokens: 
     let part = |part: usize| (room / part).max(SHORTEST_QUOTE);
     let statements =
         |found: &[Quotation]| found.iter().map(|each| cited(each, wing, "", part(STATEMENT_PART))).collect();
-    let identity =
-        identity.map(|text| Told { text: quote(Quote::new("identity", text), part(IDENTITY_PART)), cited: Vec::new() });
+    let identity = identity
+        .map(|text| Told { text: quote(Quote::new("identity", &mask(text)), part(IDENTITY_PART)), cited: Vec::new() });
     let tasks = brief.tasks.items.iter().map(|task| Told {
-        text: format!("{} {}", page::task_heading(task), quote(Quote::new("task", task.goal()), part(STATEMENT_PART))),
+        text: format!(
+            "{} {}",
+            page::task_heading(task),
+            quote(Quote::new("task", &mask(task.goal())), part(STATEMENT_PART))
+        ),
         cited: vec![task.cited()],
     });
     let mut sections = [

@@ -110,6 +110,7 @@ fn last_conversation(store: &Snapshot<'_>, rooms: &[RoomCount], own: &[i64]) -> 
         turns.extend(replies.get(report).cloned());
         turns.extend(replies.into_iter().next().filter(|_| report > 0));
         turns.retain(|turn| rooms.iter().any(|room| room.no == turn.room_no));
+        store.mask(&mut turns)?;
         let quotation = |turn: Drawer| {
             let spans = both_ends(&turn.text, if turn.kind == Kind::User { PROMPT_BYTES } else { REPLY_BYTES });
             Quotation { spans, ..Quotation::new(turn, 0..0, Reason::LastConversation) }

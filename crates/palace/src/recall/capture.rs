@@ -55,6 +55,8 @@ pub struct Captured {
     pub added: u64,
     /// The file is in no format that is known.
     pub is_unknown: bool,
+    /// It has a conversation whose project has opted out.
+    pub is_refused: bool,
 }
 
 impl Palace {
@@ -64,9 +66,7 @@ impl Palace {
             Some(path) => self.capture_file(capture, &path)?,
             None => Captured::default(),
         };
-        if let Some(early) =
-            capture.early.filter(|early| !early.text.trim().is_empty() && !capture.session.id.is_empty())
-        {
+        if let Some(early) = capture.early.filter(|_| !captured.is_refused && !capture.session.id.is_empty()) {
             captured.added += self.capture_early(capture, early)?;
         }
         if captured.added > 0 {
@@ -103,7 +103,9 @@ impl Palace {
                 (captured.added, bytes) = (captured.added + self.store_all(&std::mem::take(&mut writes))?, 0);
             }
             bytes += conversation.turns.iter().map(|turn| turn.text.len()).sum::<usize>();
-            writes.extend(self.part_of(conversation, capture, &name, modified)?.map(Mined::Conversation));
+            let part = self.part_of(conversation, capture, &name, modified)?;
+            captured.is_refused |= part.is_none();
+            writes.extend(part.map(Mined::Conversation));
             Ok(())
         };
         let options = ReadOptions { mode: Mode::Conversations, named_by_user: true, ..ReadOptions::default() };
@@ -140,8 +142,11 @@ impl Palace {
         }
         drop(store);
         let id = early_id(&session.key(), &exchange.unwrap_or_default(), role.into(), &text);
+        if text.trim().is_empty() {
+            return Ok(0);
+        }
         let turn = Turn { id: None, part: 0, role, speaker: None, said_at: None, text: text.into_owned() };
-        let turns = Vec::from_iter((!turn.text.trim().is_empty()).then_some(turn));
+        let turns = vec![turn];
         let conversation =
             Conversation { key: session.key(), host: session.recorder, turns, ..Conversation::default() };
         let path = capture.transcript.map_or_else(|| session.key(), |path| path_text(&disk::resolve(path)));

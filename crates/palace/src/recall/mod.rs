@@ -22,7 +22,7 @@ use crate::error::Result;
 use crate::mine::path_text;
 use crate::palace::Palace;
 use crate::store::Snapshot;
-use crate::{disk, ids};
+use crate::{disk, ids, secrets};
 
 /// A conversation that is going on.
 #[derive(Debug, Clone, Copy)]
@@ -122,7 +122,7 @@ impl Reason {
     }
 }
 
-/// A part of a drawer that is worth telling an agent.
+/// A part of a masked drawer that is worth telling an agent.
 #[derive(Debug, Clone)]
 pub struct Quotation {
     pub drawer: Drawer,
@@ -165,7 +165,7 @@ pub struct Injection {
     pub occasion: Occasion,
     /// About how long the text was.
     pub tokens: u64,
-    /// Each with the drawer as it is now, unmasked, unless it has been deleted.
+    /// Each with the drawer as it is now, masked, unless it has been deleted.
     pub drawers: Vec<(Cited, Option<Drawer>)>,
 }
 
@@ -207,13 +207,23 @@ impl Palace {
 
     /// What was injected, newest first: everywhere, or into the conversations whose ids begin with `session`.
     pub fn injections(&self, session: Option<&str>, most: u32) -> Result<Vec<Injection>> {
-        self.store.snapshot()?.injections(session, most)
+        let store = self.store.snapshot()?;
+        let mut injections = store.injections(session, most)?;
+        for Injection { conversation, drawers, .. } in &mut injections {
+            store.mask(drawers.iter_mut().flat_map(|(_, drawer)| drawer))?;
+            for title in conversation.iter_mut().flat_map(|source| &mut source.title) {
+                *title = secrets::mask(title).into_owned();
+            }
+        }
+        Ok(injections)
     }
 
-    /// Those that still exist.
+    /// Those that still exist, masked.
     pub fn cited_drawers(&self, cited: &[Cited]) -> Result<Vec<Drawer>> {
         let store = self.store.snapshot()?;
-        cited.iter().filter_map(|cited| store.drawer(&cited.id).transpose()).collect()
+        let drawers = cited.iter().filter_map(|cited| store.drawer(&cited.id).transpose());
+        let mut drawers: Vec<_> = drawers.collect::<Result<_>>()?;
+        store.mask(&mut drawers).map(|()| drawers)
     }
 
     /// One for each host that has saved, the latest first.

@@ -186,8 +186,9 @@ impl Judge<'_> {
     fn answer_to(&self, question: &Drawer) -> Result<Option<Drawer>> {
         let Some(source) = &question.source else { return Ok(None) };
         let next = self.store.turns_after(source.no, Kind::User, Some(question.position), 1)?.pop();
-        let answer =
+        let mut answer =
             self.store.turns_before(source.no, Kind::Assistant, next.map_or(u32::MAX, |next| next.position), 1)?;
+        self.store.mask(&mut answer)?;
         Ok(answer.into_iter().find(|answer| answer.position > question.position))
     }
 

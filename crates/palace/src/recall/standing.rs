@@ -87,7 +87,8 @@ pub(super) fn statements(store: &Snapshot<'_>, rooms: &[RoomCount], all: &[RoomC
         (Cue::Note, store.stating(rooms, Cue::Note, MOST_NOTES)?),
     ];
     let mut found = Vec::new();
-    for (cue, drawers) in groups {
+    for (cue, mut drawers) in groups {
+        store.mask(&mut drawers)?;
         for drawer in drawers.into_iter().filter(|drawer| drawer.replaced_by.is_none()) {
             // The text is read again, since it may have been edited.
             for (_, span) in cues::find(drawer.kind, &drawer.text).into_iter().filter(|(now, _)| *now == cue) {

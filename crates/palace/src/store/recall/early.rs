@@ -2,6 +2,8 @@
 //!
 //! One is stored at once, under an id that marks it, and gives way to the transcript's turn when that is read.
 
+use sources::Role;
+
 use crate::drawer::Kind;
 use crate::error::Result;
 use crate::ids;
@@ -34,28 +36,34 @@ impl Transaction<'_> {
         (position, slot): (&mut u32, &mut u32),
     ) -> Result<()> {
         let low = prefix_in(&part.key);
-        let sql = select_drawers!("WHERE d.id > ?1 AND d.id < ?1 || '~' AND d.clock IS NULL ORDER BY d.position DESC");
+        let sql = select_drawers!("WHERE d.id > ?1 AND d.id < ?1 || '~' AND d.clock IS NULL ORDER BY d.position");
         let early = self.all(sql, [low], read_drawer)?;
         if early.is_empty() {
             return Ok(());
         }
-        let mut arriving = Vec::new();
+        let (mut prompts, mut replies) = (String::new(), String::new());
         for new in part.turns.iter().filter(|new| Kind::from(new.turn.role).is_speech()) {
             if !new.id.starts_with(PREFIX) && self.drawer(&new.id)?.is_none() {
-                arriving.push((Kind::from(new.turn.role), squeezed(&new.turn.text)));
+                *(if new.turn.role == Role::User { &mut prompts } else { &mut replies }) += &squeezed(&new.turn.text);
             }
         }
+        let mut retired = Vec::new();
         for turn in early {
-            let (said, is_last) = (squeezed(&turn.text), turn.position + 1 == *position);
-            let of_its_kind = arriving.iter().filter(|(kind, _)| *kind == turn.kind).map(|(_, text)| text.as_str());
-            // The transcript may have had the reply's first pieces all along.
+            let arriving = if turn.kind == Kind::User { &mut prompts } else { &mut replies };
+            // The transcript may have had a reply's first pieces all along.
             let source = turn.source.as_ref().filter(|_| turn.kind == Kind::Assistant);
             let before = source.map_or(Ok(String::new()), |source| self.reply_before(source.no, turn.position))?;
-            if (before + &of_its_kind.collect::<String>()).contains(&said) {
-                self.remove_drawer(turn.no)?;
-                if is_last {
-                    (*position, *slot) = (turn.position, turn.slot);
-                }
+            let (all, said) = (before.clone() + arriving, squeezed(&turn.text));
+            // What arrives stands in for one early turn only, however often the same words were said.
+            if let Some(end) = all.match_indices(&said).map(|(at, _)| at + said.len()).find(|&end| end > before.len()) {
+                arriving.drain(..end - before.len());
+                retired.push(turn);
+            }
+        }
+        for turn in retired.iter().rev() {
+            self.remove_drawer(turn.no)?;
+            if turn.position + 1 == *position {
+                (*position, *slot) = (turn.position, turn.slot);
             }
         }
         Ok(())
