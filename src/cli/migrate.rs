@@ -1,6 +1,7 @@
-//! `migrate`, and the import that any other command begins with when it meets a palace of the Python program.
+//! `migrate`, and the import that any other command or a tool call begins with when it meets a palace of the Python program.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
@@ -12,6 +13,10 @@ use super::status_if;
 use crate::config::Config;
 use crate::render::progress::{Meter, watched};
 use crate::render::{self, Safe, complain, counted, line};
+
+/// How long a tool call gives to the first import, and to what the Python program has written since.
+const FIRST_SLICE: Duration = Duration::from_secs(3);
+const LATER_SLICE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Args)]
 pub struct Migrate {
@@ -110,48 +115,72 @@ fn waiting(report: &ImportReport) -> Option<String> {
 }
 
 /// Says on standard error what an import that nobody asked for has done.
-pub fn tell(report: &ImportReport) {
-    if let Some(things) = brought(report) {
-        complain(format_args!("Imported {things} from the Python program's palace."));
-        waiting(report).filter(|_| report.is_complete).inspect(|note| complain(note));
-        report.problems.iter().for_each(complain);
+fn tell(report: &ImportReport) {
+    match brought(report) {
+        Some(things) if report.is_complete => {
+            complain(format_args!("Imported {things} from the Python program's palace."));
+            waiting(report).inspect(|note| complain(note));
+        }
+        Some(things) => complain(format_args!("Imported {things} so far.")),
+        None => {}
     }
 }
 
-/// What to tell someone who may only read a palace that has yet to be imported.
-pub fn advice(palace: &Palace) -> String {
+/// Imports for a short while, so that no client times out; the server's upkeep does the rest. Returns what the agent
+/// should know beside the tool's answer, or as an error, why there can be none.
+pub fn before_tool(palace: &Palace, job: &Job<'_>) -> Result<Option<String>, String> {
+    let budget = match palace.legacy_pending() {
+        Pending::Everything => FIRST_SLICE,
+        Pending::News if !palace.settings().read_only => LATER_SLICE,
+        _ => return Ok(None),
+    };
     let folder = palace.settings().folder.to_string_lossy();
-    format!(
-        "{folder} holds a palace of the Python program, and a read-only process cannot import it. \
-         Run `mempalace migrate --palace {}` once, as a user who may write there",
-        render::shell_word(&folder)
-    )
+    match palace.import_legacy(Some(budget), job) {
+        Ok(None) => Ok(None),
+        Ok(Some(report)) => {
+            tell(&report);
+            Ok(match report.is_complete {
+                true => (budget == FIRST_SLICE && !report.problems.is_empty()).then(|| report.problems.join("\n")),
+                false => Some("The Python program's palace is still being imported, so this may be incomplete.".into()),
+            })
+        }
+        Err(palace::Error::ReadOnly(_)) => {
+            let advice = format!(
+                "{folder} holds a palace of the Python program, which a read-only server cannot import. \
+                 Run `mempalace migrate --palace {}` once, as a user who may write there",
+                render::shell_word(&folder)
+            );
+            if palace.exists() { Ok(Some(advice)) } else { Err(advice) }
+        }
+        Err(error) => Ok(Some(format!("The Python program's palace was not imported: {error}"))),
+    }
 }
 
 /// Imports what is pending. Whatever goes wrong is told, and the command goes on with what there is.
+///
+/// What an import could not read is told once, and afterwards only if `recalls_problems`.
 pub fn before_command(config: &Config, recalls_problems: bool) {
     let files = config.open_without_model();
-    let pending = files.legacy_pending();
-    if pending == Pending::Nothing {
-        if recalls_problems {
-            files.legacy_problems().iter().for_each(complain);
-        }
+    let (pending, mut told) = (files.legacy_pending(), Vec::new());
+    if pending == Pending::Nothing && !recalls_problems {
         return;
     }
-    // The command itself reports a setting that cannot be used.
-    let (Ok(palace), meter) = (config.open(), Meter::default()) else { return };
-    // Ctrl-C keeps its plain meaning for the command's sake. An import may be killed at any moment.
-    let job = Job { observer: &|progress| meter.observe(&progress), ..Job::unattended() };
-    let outcome = palace.import_legacy(None, &job);
-    drop(meter);
-    match outcome {
-        Ok(Some(report)) if report.brought_anything() => tell(&report),
-        Ok(_) if recalls_problems || pending == Pending::Everything => {
-            palace.legacy_problems().iter().for_each(complain)
-        }
-        Ok(_) => {}
-        Err(palace::Error::ReadOnly(_)) if pending != Pending::Everything => {}
-        Err(palace::Error::Invalid(refusal)) => complain(refusal),
-        Err(error) => complain(format_args!("cannot import the Python program's palace: {error}")),
+    if pending != Pending::Everything && !recalls_problems {
+        told = files.legacy_problems();
     }
+    // The command itself reports a setting that cannot be used.
+    if let Some(Ok(palace)) = (pending != Pending::Nothing).then(|| config.open()) {
+        let meter = Meter::default();
+        // Ctrl-C keeps its plain meaning for the command's sake. An import may be killed at any moment.
+        let outcome =
+            palace.import_legacy(None, &Job { observer: &|progress| meter.observe(&progress), ..Job::unattended() });
+        drop(meter);
+        match outcome {
+            Ok(report) => report.iter().for_each(tell),
+            Err(palace::Error::ReadOnly(_)) if pending != Pending::Everything => {}
+            Err(palace::Error::Invalid(refusal)) => complain(refusal),
+            Err(error) => complain(format_args!("cannot import the Python program's palace: {error}")),
+        }
+    }
+    files.legacy_problems().iter().filter(|problem| !told.contains(problem)).for_each(complain);
 }

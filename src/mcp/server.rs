@@ -17,6 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::Shared;
 use super::tool::{Effect, Failure, Tool, Toolset};
+use crate::cli::migrate;
 use crate::render::json::merged;
 use crate::render::{complain, progress};
 
@@ -160,7 +161,11 @@ impl ServerHandler for Server {
         let mut call = tokio::task::spawn_blocking(move || {
             let (_turn, _place, last_step) = (turn, place, Mutex::new(None));
             let observer = |progress: Progress<'_>| observe(&progress, &last_step, &steps);
-            run(tool, &shared, arguments, &Job { observer: &observer, cancelled: &cancelled })
+            let job = Job { observer: &observer, cancelled: &cancelled };
+            match migrate::before_tool(&shared.palace, &job) {
+                Ok(note) => (run(tool, &shared, arguments, &job), note),
+                Err(advice) => (Err(Failure::Refused { message: advice, details: json!({}) }), None),
+            }
         });
         let mut count = 0.0;
         let outcome = loop {
@@ -175,11 +180,11 @@ impl ServerHandler for Server {
             }
         };
         match outcome {
-            Ok(Ok(payload)) => Ok(CallToolResult::success(content(payload)).into()),
-            Ok(Err(Failure::Refused { message, details })) => {
-                Ok(CallToolResult::error(content(merged(details, json!({"error": message})))).into())
+            Ok((Ok(payload), note)) => Ok(CallToolResult::success(content(payload, note)).into()),
+            Ok((Err(Failure::Refused { message, details }), note)) => {
+                Ok(CallToolResult::error(content(merged(details, json!({"error": message})), note)).into())
             }
-            Ok(Err(Failure::Arguments(message))) => Err(ErrorData::invalid_params(message, None)),
+            Ok((Err(Failure::Arguments(message)), _)) => Err(ErrorData::invalid_params(message, None)),
             Err(panic) => Err(ErrorData::internal_error(
                 format!("{} hit a bug, and the server carries on: {panic}", tool.name),
                 None,
@@ -201,11 +206,13 @@ fn observe(progress: &Progress<'_>, last_step: &Mutex<Option<Instant>>, steps: &
     }
 }
 
-fn content(payload: Value) -> Vec<ContentBlock> {
-    vec![ContentBlock::text(match payload {
+/// A note is a block of its own, since clients parse the first.
+fn content(payload: Value, note: Option<String>) -> Vec<ContentBlock> {
+    let answer = match payload {
         Value::String(text) => text,
         other => format!("{other:#}"),
-    })]
+    };
+    [answer].into_iter().chain(note).map(ContentBlock::text).collect()
 }
 
 #[cfg(test)]

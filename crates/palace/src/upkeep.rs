@@ -1,4 +1,4 @@
-//! Work that nobody is waiting for: the embedding backlog, a change of model, and keeping the index close.
+//! Work that nobody is waiting for: importing, the embedding backlog, a change of model, and keeping the index close.
 
 use std::time::{Duration, Instant};
 
@@ -6,6 +6,7 @@ use crate::embed::{Drain, EMBED_LOCK};
 use crate::error::{Error, Result};
 use crate::index::Fold;
 use crate::job::Job;
+use crate::legacy::Pending;
 use crate::locks::{Access, FileLock};
 use crate::mine::SHORT_TAIL;
 use crate::palace::Palace;
@@ -17,6 +18,8 @@ const DRAWERS_PER_TURN: usize = 256;
 /// A drawer's place in the queue is looked up again after this many others.
 const QUEUE_LENGTH: usize = 8192;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(300);
+/// The Python program may be writing all the time, or the old vectors may be waiting for the model.
+const PAUSE_BETWEEN_IMPORTS: Duration = Duration::from_secs(10);
 const IDLE_CONNECTION: Duration = Duration::from_secs(3);
 
 impl Palace {
@@ -63,6 +66,7 @@ pub struct Upkeep {
     queue: Vec<Waiting>,
     queue_model: i64,
     no_embedding_until: Option<Instant>,
+    no_import_until: Option<Instant>,
 }
 
 impl Upkeep {
@@ -70,6 +74,7 @@ impl Upkeep {
     pub fn step(&mut self, palace: &Palace, job: &Job<'_>) -> Result<bool> {
         let store = &palace.store;
         store.close_if_idle_for(IDLE_CONNECTION);
+        self.import(palace, job)?;
         if self.no_embedding_until.take_if(|until| *until <= Instant::now()).is_some() {
             self.settled = None;
         }
@@ -100,6 +105,21 @@ impl Upkeep {
         }
         palace.index.fold(store, &Fold::beyond(if embedded { 3 * SHORT_TAIL } else { SHORT_TAIL }, *job))?;
         Ok(embedded)
+    }
+
+    /// Before any embedding, since the old vectors may make that needless.
+    fn import(&mut self, palace: &Palace, job: &Job<'_>) -> Result<()> {
+        let is_due = !palace.settings.read_only && self.no_import_until.is_none_or(|until| until <= Instant::now());
+        if !is_due || palace.legacy_pending() == Pending::Nothing {
+            return Ok(());
+        }
+        let outcome = palace.import_legacy(None, job);
+        let pause = if outcome.is_ok() { PAUSE_BETWEEN_IMPORTS } else { PAUSE_AFTER_FAILURE };
+        self.no_import_until = Some(Instant::now() + pause);
+        for problem in outcome?.iter().flat_map(|report| &report.problems) {
+            job.notice(problem);
+        }
+        Ok(())
     }
 
     fn embed_some(&mut self, palace: &Palace, job: &Job<'_>) -> Result<bool> {

@@ -113,7 +113,10 @@ fn metadata(lexicon: &Lexicon, drawer: &Drawer) -> Value {
     });
     let diary = (drawer.kind == Kind::Diary)
         .then(|| json!({"type": "diary_entry", "agent": drawer.speaker, "date": time::date(drawer.said_at)}));
-    let layers = [own, place(&drawer.place), diary.unwrap_or_default()];
+    // What the Python program recorded with an imported drawer stands, where ours would only be derived.
+    let recorded = ["hall", "entities", "authored_at", "date"].into_iter();
+    let recorded = recorded.filter_map(|key| Some((key, drawer.metadata.get(key)?.clone()))).collect();
+    let layers = [own, place(&drawer.place), diary.unwrap_or_default(), recorded];
     without_nulls(
         layers.into_iter().fold(drawer.metadata.clone().into(), |below, layer| merged(below, without_nulls(layer))),
     )

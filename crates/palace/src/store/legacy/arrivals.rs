@@ -1,5 +1,6 @@
 //! Filing the Python program's drawers. What was changed or removed here always wins over what is read again.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use jiff::Timestamp;
@@ -10,10 +11,11 @@ use super::ledger::Seen;
 use super::twins::name_digest;
 use crate::drawer::{Drawer, DrawerNo, Kind, Place};
 use crate::error::Result;
-use crate::ids;
+use crate::forget::Gate;
 use crate::store::mined::PAUSE_FOR_OTHERS;
 use crate::store::rows::{NewRow, checksum, place_text};
 use crate::store::{Snapshot, Store, Transaction, first};
+use crate::{embed, ids, spans};
 
 /// How a text came into the old palace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +27,7 @@ pub(crate) enum Provenance {
     Swept,
 }
 
+#[derive(Clone)]
 pub(crate) struct Arrival {
     pub id: String,
     /// The ids of the rows that it was joined from.
@@ -61,6 +64,32 @@ impl Arrival {
         Seen { text: Some(checksum(&self.text)), place: Some(place_sum(&self.wing, &self.room)) }
     }
 
+    /// As it will be stored. The ledger still knows it as it was read, so its old vector is not taken for new text.
+    fn passed(&self, gate: &Gate) -> Cow<'_, Self> {
+        let is_prompt =
+            self.kind == Kind::User || (self.provenance == Provenance::Conversation && self.text.starts_with('>'));
+        let text = spans::changed(if is_prompt { gate.prompt(&self.text) } else { gate.text(&self.text) });
+        if text.is_none() && gate.is_open() {
+            return Cow::Borrowed(self);
+        }
+        let mut new = self.clone();
+        if let Some(text) = text {
+            (new.passages, new.text) = (embed::cut(&text, None), text);
+        }
+        spans::update(&mut new.id, |id| gate.id(id));
+        for name in [&mut new.wing, &mut new.room] {
+            spans::update(name, |name| gate.name(name));
+        }
+        if let Some(path) = &mut new.source {
+            spans::update(path, |path| gate.path(path));
+        }
+        for label in new.speaker.iter_mut().chain(&mut new.added_by) {
+            spans::update(label, |label| gate.text(label));
+        }
+        gate.metadata(&mut new.metadata);
+        Cow::Owned(new)
+    }
+
     fn metadata_text(&self) -> Option<String> {
         (!self.metadata.is_empty()).then(|| serde_json::to_string(&self.metadata).expect("JSON values"))
     }
@@ -90,16 +119,19 @@ impl Snapshot<'_> {
 
 impl Store {
     pub fn import_drawers(&self, arrivals: &[Arrival]) -> Result<Vec<Fate>> {
+        let gate = self.gate()?;
+        let passed = Vec::from_iter(arrivals.iter().map(|old| old.passed(&gate)));
         let (mut tx, mut fates) = (self.begin()?, Vec::new());
         let routes = tx.routes()?;
-        for new in arrivals {
+        for (old, new) in arrivals.iter().zip(&passed) {
             let wing = routes.follow(&new.wing, None);
-            let (fate, no) = match tx.fate_of(new)? {
+            let (fate, no) = match tx.fate_of(old)? {
+                Fate::New if new.id != old.id && tx.fate_of(new)? != Fate::New => (Fate::Known, None),
                 Fate::New => (Fate::New, Some(tx.insert_arrival(&new.id, &wing, new)?)),
-                Fate::Changed => tx.follow_change(&wing, new)?,
+                Fate::Changed => tx.follow_change(&wing, new, old.seen())?,
                 Fate::Known => (Fate::Known, None),
             };
-            tx.enter(&new.id, new.seen(), None)?;
+            tx.enter(&old.id, old.seen(), no.filter(|_| new.id != old.id))?;
             if no.is_some() {
                 new.pieces.iter().try_for_each(|piece| tx.enter(piece, Seen::default(), no))?;
             }
@@ -167,11 +199,11 @@ impl Transaction<'_> {
     }
 
     /// Takes the old palace's new text, and its new room, each unless that was changed here too.
-    fn follow_change(&mut self, wing: &str, new: &Arrival) -> Result<(Fate, Option<DrawerNo>)> {
+    fn follow_change(&mut self, wing: &str, new: &Arrival, now: Seen) -> Result<(Fate, Option<DrawerNo>)> {
         let (Some(old), Some(seen)) = (self.drawer(&new.id)?, self.seen(&new.id)?) else {
             return Ok((Fate::Known, None));
         };
-        let (now, mut fate) = (new.seen(), Fate::Known);
+        let mut fate = Fate::Known;
         let is_reworded = new.provenance == Provenance::Conversation && !new.text.starts_with(&old.text);
         if seen.text != now.text && is_reworded && new.modified_at.is_none() {
             return self.keep_both(wing, new);

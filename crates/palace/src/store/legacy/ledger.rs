@@ -6,8 +6,10 @@ use super::OldFact;
 use crate::drawer::{Drawer, DrawerNo};
 use crate::embed::TextKey;
 use crate::error::Result;
+use crate::forget::Gate;
 use crate::graph::{Tunnel, TunnelState};
-use crate::knowledge::entity_key;
+use crate::knowledge::{Fact, entity_key};
+use crate::spans;
 use crate::store::rows::{checksum, read_drawer, select_drawers};
 use crate::store::{Snapshot, Store, Transaction, count_in, first};
 
@@ -106,16 +108,18 @@ impl Store {
 
     /// Returns how many were new, and how many known ones have ended since.
     pub fn import_facts(&self, facts: &[OldFact]) -> Result<(u64, u64)> {
+        let gate = self.gate()?;
+        let passed = Vec::from_iter(facts.iter().map(|old| passed_fact(old.fact.clone(), &gate)));
         let (tx, mut added, mut ended) = (self.begin()?, 0, 0);
-        for OldFact { fact, filed_at, .. } in facts {
-            if tx.was_imported(&fact.id)? {
+        for (OldFact { fact: old, filed_at, .. }, fact) in facts.iter().zip(&passed) {
+            if tx.was_imported(&old.id)? {
                 if let Some(end) = &fact.valid_to {
                     let sql = "UPDATE facts SET valid_to = ?2, clock = ?3 WHERE id = ?1 AND valid_to IS NULL";
                     ended += tx.run(sql, [&fact.id, end, &tx.tick()?])? as u64;
                 }
                 continue;
             }
-            tx.enter(&fact.id, Seen::default(), None)?;
+            tx.enter(&old.id, Seen::default(), None)?;
             let (subject, object) = (entity_key(&fact.subject), entity_key(&fact.object));
             // Someone who had two graphs may have told both the same thing.
             let inserted = tx.run(
@@ -151,8 +155,10 @@ impl Store {
 
     /// Each tunnel comes with its old id. Returns how many were new.
     pub fn import_tunnels(&self, tunnels: &[(String, Tunnel)]) -> Result<u64> {
+        let gate = self.gate()?;
         let (tx, mut added) = (self.begin()?, 0);
         for (id, tunnel) in tunnels {
+            let tunnel = &passed_tunnel(tunnel.clone(), &gate);
             let sql = "SELECT 1 FROM tunnels WHERE id = ?1 AND state <> ?2";
             let is_here = tx.one(sql, params![tunnel.id(), TunnelState::Derived as u8], first::<i64>)?.is_some();
             if !tx.was_imported(id)? && !is_here {
@@ -163,6 +169,30 @@ impl Store {
         }
         tx.commit().map(|()| added)
     }
+}
+
+fn passed_fact(mut fact: Fact, gate: &Gate) -> Fact {
+    for id in [&mut fact.id].into_iter().chain(&mut fact.source_closet).chain(&mut fact.source_drawer) {
+        spans::update(id, |id| gate.id(id));
+    }
+    for text in [&mut fact.subject, &mut fact.object].into_iter().chain(&mut fact.source_file) {
+        spans::update(text, |text| gate.text(text));
+    }
+    spans::update(&mut fact.predicate, |name| gate.name(name));
+    fact
+}
+
+fn passed_tunnel(mut tunnel: Tunnel, gate: &Gate) -> Tunnel {
+    for end in [&mut tunnel.source, &mut tunnel.target] {
+        for name in [&mut end.wing, &mut end.room] {
+            spans::update(name, |name| gate.name(name));
+        }
+        if let Some(id) = &mut end.drawer {
+            spans::update(id, |id| gate.id(id));
+        }
+    }
+    spans::update(&mut tunnel.label, |label| gate.text(label));
+    tunnel
 }
 
 impl Transaction<'_> {

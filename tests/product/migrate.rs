@@ -1,1 +1,0 @@
-//! Importing palaces of the Python program.
