@@ -221,14 +221,14 @@ fn filters_narrow_searches_and_lists_alike() {
 fn an_unfinished_word_is_finished_as_the_palace_would() {
     let world = World::without_model();
     let viewer = Viewer::of(&world);
-    for text in ["Postgres failover", "Postgres again", "A postcard from the café", "cat category", "Гавань закрыта"]
+    for text in ["Postgres migration", "Postgres again", "A postcard from the café", "cat category", "Гавань закрыта"]
     {
         viewer.add(text);
     }
     for (typed, expected) in [
         ("why+pos", Some("why postgres")),
         ("POSTC", Some("postcard")),
-        ("failove", Some("failover")),
+        ("migratio", Some("migration")),
         ("caf", Some("café")),
         ("%D0%B3%D0%B0%D0%B2", Some("гавань")),
         ("pos+", None),

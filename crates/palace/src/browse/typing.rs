@@ -34,7 +34,7 @@ impl Palace {
             return Ok(None);
         }
 
-        // Terms are stems, so the word's may be shorter than what has been typed: `failove` is past `failov`.
+        // Terms are stems, so the word's may be shorter than what has been typed: `migratio` is past `migrat`.
         let shorter = start.char_indices().skip(SHORTEST).map(|(end, _)| start[..end].to_owned());
         let longer = view.terms_starting(&start, MOST_TERMS)?.into_iter();
         let terms = longer.filter(|term| term.chars().all(char::is_alphabetic)).map(|term| (false, term));
