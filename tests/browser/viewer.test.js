@@ -333,7 +333,7 @@ test("hostile stored text stays text and causes no request", async (t) => {
       "conversations",
     ]) {
       await show(page, view);
-      await assertInert([name]);
+      await assertInert([view.endsWith("trap") ? pieces[1] : name]);
     }
     await page.locator(".entry-link").click();
     await page.locator(".drawer summary").click();

@@ -1,7 +1,7 @@
 // Adding a note, and editing, moving or replacing a drawer.
 
 import { get, post } from "./api.js";
-import { ask } from "./dialog.js";
+import { ask, closeDialog } from "./dialog.js";
 import { announce, attempt, field, fill, h } from "./dom.js";
 import { forget, forgetWords } from "./forget.js";
 import { roomsOf } from "./format.js";
@@ -97,7 +97,7 @@ function replace(drawer) {
 /** @param {Drawer} drawer */
 async function restore(drawer) {
   await post("replace", { id: drawer.id, by: null });
-  document.querySelector("dialog")?.close();
+  closeDialog();
   show(drawer, "Marked as current.");
 }
 

@@ -2,6 +2,8 @@
 
 import { button, explain, h } from "./dom.js";
 
+export const closeDialog = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+
 /**
  * @param {string} title
  * @param {Child} content
@@ -30,7 +32,7 @@ export function ask(title, content, submit) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !submit?.isDangerous) form.requestSubmit();
   });
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
-  document.querySelector("dialog")?.close();
+  closeDialog();
   document.body.append(dialog);
   dialog.showModal();
 }

@@ -102,13 +102,20 @@ export function explain(error) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
+/** Whether an error needs no message: nobody waits for the answer, or the page now asks for the token.
+ * @param {unknown} error */
+export function isSeenTo(error) {
+  const isLocked = error instanceof Refusal && error.status === 401;
+  if (isLocked) dispatchEvent(new Event("changed"));
+  return isLocked || isAbort(error);
+}
+
 /** Runs something that may fail, and tells the user if it does. @param {() => unknown} work */
 export async function attempt(work) {
   try {
     await work();
   } catch (error) {
-    if (error instanceof Refusal && error.status === 401) dispatchEvent(new Event("changed"));
-    else if (!isAbort(error)) announce(explain(error));
+    if (!isSeenTo(error)) announce(explain(error));
   }
 }
 

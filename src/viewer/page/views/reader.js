@@ -46,7 +46,10 @@ export async function reader({ parameters, status, signal }) {
     total,
     blockSize: BLOCK,
     first: { offset, rows },
-    fetchRows: async (from, request) => rowsOf(await get("source", { ...asked, key, offset: from }, request)),
+    async fetchRows(from, request) {
+      const block = from === offset ? asked : { q: words, limit: BLOCK };
+      return rowsOf(await get("source", { ...block, key, offset: from }, request));
+    },
     signal,
   });
 

@@ -1,7 +1,7 @@
 // Results as the user types. Without a question, the latest drawers that pass the filters.
 
 import { get, latestOnly } from "../api.js";
-import { append, button, explain, field, fill, h, isAbort, more, nothing, offer } from "../dom.js";
+import { append, button, explain, field, fill, h, isSeenTo, more, nothing, offer } from "../dom.js";
 import { entry } from "../drawer.js";
 import { counted, dayAfter, roomsOf, spaced, span } from "../format.js";
 import { address, amend } from "../route.js";
@@ -150,7 +150,7 @@ export async function search({ parameters, status, signal }) {
     results.ariaBusy = "true";
     const found = await (
       q.trim() ? hits(q, filter, Number(given.get("limit")) || PAGE, request) : latest(filter, request)
-    ).catch((error) => (isAbort(error) ? null : { summary: "Cannot search", content: nothing(explain(error)) }));
+    ).catch((error) => (isSeenTo(error) ? null : { summary: "Cannot search", content: nothing(explain(error)) }));
     if (!found || request.aborted) return;
     if (results.isConnected && !given.has("limit")) scrollTo(0, 0);
     if (summary.textContent !== found.summary) summary.textContent = found.summary;
