@@ -72,8 +72,28 @@ fn is_uuid(text: &str) -> bool {
 
 /// The number that a short id spells.
 pub(crate) fn handle(id: &str) -> i64 {
-    let bits = Sha256::digest(id)[..8].iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
-    (bits >> (64 - 5 * SHORT_LENGTH)) as i64
+    leading_bits(id).unwrap_or_else(|| {
+        let bits = Sha256::digest(id)[..8].iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
+        (bits >> (64 - 5 * SHORT_LENGTH)) as i64
+    })
+}
+
+/// A mined drawer's id is already a hash, so its handle is its first 35 bits and the index of ids finds it. A second
+/// index in random order would nearly double the pages that mining writes in a large palace.
+fn leading_bits(id: &str) -> Option<i64> {
+    let is_digest =
+        |digits: &&str| digits.len() == 24 && digits.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+    Some(i64::from_str_radix(&id.strip_prefix("drawer_").filter(is_digest)?[..9], 16).ok()? >> 1)
+}
+
+/// The handle of an id that [`ids_beginning`] would miss.
+pub(crate) fn handle_to_store(id: &str) -> Option<i64> {
+    leading_bits(id).is_none().then(|| handle(id))
+}
+
+/// The bounds between which the ids that begin with a handle sort.
+pub(crate) fn ids_beginning(handle: i64) -> (String, String) {
+    (format!("drawer_{:09x}", handle << 1), format!("drawer_{:09x}g", handle << 1 | 1))
 }
 
 /// A few characters that a person can type in place of a drawer's id.
@@ -108,6 +128,19 @@ mod tests {
         assert_eq!(turn("a", uuid, 0), turn("b", uuid, 0));
         assert_ne!(turn("a", "msg-1", 0), turn("b", "msg-1", 0));
         assert_ne!(turn("a", uuid, 0), turn("a", uuid, 1));
+    }
+
+    #[test]
+    fn a_mined_id_sorts_within_the_bounds_of_its_handle_and_no_other() {
+        for id in (0..200)
+            .map(|part| turn("a", "b", part))
+            .chain(["0", "f"].map(|digit| format!("drawer_{}", digit.repeat(24))))
+        {
+            let holds = |handle| ids_beginning(handle).0 <= id && id < ids_beginning(handle).1;
+            let own = parse_short(&short_id(&id)).unwrap();
+            assert!(holds(own) && !holds(own ^ 1) && handle_to_store(&id).is_none(), "{id}");
+        }
+        assert_eq!(handle_to_store(&note("w", "r", "t")), Some(handle(&note("w", "r", "t"))));
     }
 
     #[test]

@@ -24,7 +24,11 @@ impl Snapshot<'_> {
     }
 
     pub fn drawers_by_handle(&self, handle: i64) -> Result<Vec<Drawer>> {
-        self.all(select_drawers!("WHERE d.handle = ?1"), [handle], read_drawer)
+        let (low, high) = crate::ids::ids_beginning(handle);
+        let mut found = self.all(select_drawers!("WHERE d.handle = ?1"), [handle], read_drawer)?;
+        let spelled = select_drawers!("WHERE d.id >= ?1 AND d.id < ?2 AND d.handle IS NULL");
+        found.extend(self.all(spelled, [low, high], read_drawer)?);
+        Ok(found)
     }
 
     /// The next drawers in the order of filing.

@@ -144,13 +144,14 @@ pub(super) struct NewRow<'a> {
 /// Every change to a drawer's text goes through these, which keep the change log and the backlog in step.
 impl Transaction<'_> {
     pub(super) fn insert_drawer(&mut self, new: &NewRow<'_>) -> Result<DrawerNo> {
+        // An error undoes the whole transaction. `OR FAIL` spares SQLite a copy of each page to undo this row alone.
         let no = self.insert(
-            "INSERT INTO drawers (id, handle, kind, room, source, position, slot, place, heading, speaker, said_at,
-                                  filed_at, added_by, clock, metadata, cuts, checksum, text)
+            "INSERT OR FAIL INTO drawers (id, handle, kind, room, source, position, slot, place, heading, speaker,
+                                          said_at, filed_at, added_by, clock, metadata, cuts, checksum, text)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)",
             params![
                 new.id,
-                ids::handle(new.id),
+                ids::handle_to_store(new.id),
                 new.kind as u8,
                 new.room,
                 new.source,

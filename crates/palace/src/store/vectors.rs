@@ -174,7 +174,7 @@ impl Store {
 impl Transaction<'_> {
     pub(super) fn await_vectors(&self, drawer: DrawerNo, said_at: i64, bytes: usize) -> Result<()> {
         self.run(
-            "INSERT INTO backlog (drawer, model, said_at, bytes) SELECT ?1, no, ?2, ?3 FROM models",
+            "INSERT OR FAIL INTO backlog (drawer, model, said_at, bytes) SELECT ?1, no, ?2, ?3 FROM models",
             [drawer, said_at, bytes as i64],
         )?;
         Ok(())

@@ -84,7 +84,7 @@ CREATE INDEX sources_by_digest ON sources (digest) WHERE digest IS NOT NULL;
 CREATE TABLE drawers (
     no INTEGER PRIMARY KEY AUTOINCREMENT,
     id TEXT NOT NULL UNIQUE,
-    handle INTEGER NOT NULL,  -- the number that its short id spells
+    handle INTEGER,           -- the number that its short id spells, unless the id begins with it
     kind INTEGER NOT NULL,
     room INTEGER NOT NULL,
     source INTEGER,
@@ -108,7 +108,7 @@ CREATE TABLE drawers (
     checksum INTEGER NOT NULL,  -- CRC-32 of the text, since SQLite does not check its pages
     text TEXT NOT NULL
 );
-CREATE INDEX drawers_by_handle ON drawers (handle);
+CREATE INDEX drawers_by_handle ON drawers (handle) WHERE handle IS NOT NULL;
 CREATE INDEX drawers_by_source ON drawers (source, position) WHERE source IS NOT NULL;
 CREATE INDEX drawers_by_room ON drawers (room, said_at);
 CREATE INDEX replaced_drawers ON drawers (replaced_by) WHERE replaced_by IS NOT NULL;
@@ -182,7 +182,7 @@ CREATE TRIGGER count_waiting AFTER INSERT ON backlog BEGIN
     UPDATE models SET waiting = waiting + 1 WHERE no = new.model;
 END;
 CREATE TRIGGER count_served AFTER DELETE ON backlog BEGIN
-    UPDATE models SET waiting = waiting - 1 WHERE no = old.model;
+    UPDATE OR FAIL models SET waiting = waiting - 1 WHERE no = old.model;
 END;
 
 -- Each drawer's hall and entities. Derived when the graph is asked about, never by mining; emptying it loses nothing.
