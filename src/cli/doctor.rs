@@ -25,7 +25,8 @@ pub struct Doctor {
 impl Doctor {
     /// Fails only for a fault; a warning is something that works.
     pub fn run(&self, config: &Config) -> Result<ExitCode> {
-        let findings = config.open()?.examine();
+        let palace = config.open()?;
+        let findings = [palace.examine(), crate::setup::findings(config, &palace)].concat();
         let is_sound = findings.iter().all(|finding| finding.severity != Severity::Fault);
         let (mut text, mut list) = (String::new(), Vec::new());
         for finding in &findings {

@@ -1,17 +1,178 @@
-//! Connecting agent hosts to the palace.
+//! Connecting agent hosts to the palace. [`host`] and [`places`] know the hosts, [`edit`] changes their files' text,
+//! [`change`] and [`receipts`] make that reversible, and this module talks to the user.
 
+mod backfill;
+mod change;
+mod disk;
+mod doctor;
+mod edit;
+mod host;
+mod launch;
+mod places;
+mod plan;
+mod proof;
+mod receipts;
+
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
+pub use self::backfill::mine_history;
+use self::change::Goal;
+pub use self::doctor::findings;
+use self::edit::Wish;
+use self::host::Host;
+use self::launch::Launch;
+pub use self::places::History;
+use self::places::Places;
+use self::plan::Plan;
+use self::receipts::Receipts;
+use crate::cli::{ask, status_if};
 use crate::config::Config;
+use crate::render::{self, Safe, complain, counted};
 
 #[derive(Debug, clap::Subcommand)]
 #[command(defer = true)]
-pub enum Command {}
+pub enum Command {
+    /// Connect your agents to the palace, and import their history
+    Setup(Setup),
+}
 
 impl Command {
-    pub fn run(&self, _config: &Config) -> Result<ExitCode> {
-        match *self {}
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let Self::Setup(setup) = self;
+        let launch = Launch::find(config)?;
+        let wish = Wish { launch: &launch, replaces_python: true };
+        if setup.remove { setup.disconnect(config, wish) } else { setup.connect(config, wish) }
     }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Setup {
+    /// Ask nothing, and agree to every change
+    #[arg(long, short)]
+    yes: bool,
+    /// Show the changes as a diff, and make none
+    #[arg(long)]
+    dry_run: bool,
+    /// Only these agents, whether or not they are found
+    #[arg(long, value_name = "HOST[,HOST]", value_delimiter = ',')]
+    only: Vec<Host>,
+    /// Put the agents' settings back as they were. The palace stays
+    #[arg(long)]
+    remove: bool,
+}
+
+/// Where every host that we know keeps its conversations, whether or not it has any yet.
+pub fn histories(config: &Config) -> Vec<History> {
+    Host::all().flat_map(|host| Places(config).histories(host)).collect()
+}
+
+impl Setup {
+    fn connect(&self, config: &Config, mut wish: Wish<'_>) -> Result<ExitCode> {
+        let (places, palace) = (Places(config), config.open()?);
+        let is_wanted =
+            |host: &Host| if self.only.is_empty() { places.is_installed(*host) } else { self.only.contains(host) };
+        let hosts: Vec<_> = Host::all().filter(is_wanted).collect();
+        if hosts.is_empty() {
+            let known = Host::all().map(Host::title).collect::<Vec<_>>().join(", ");
+            complain(format_args!(
+                "found none of {known}. Name one with --only, or see `mempalace mcp` for any other agent"
+            ));
+            return Ok(ExitCode::FAILURE);
+        }
+        let histories: Vec<_> = hosts.iter().flat_map(|host| places.histories(*host)).collect();
+        let files: Vec<_> = hosts.iter().flat_map(|host| places.files(*host)).collect();
+        let plan = Plan::new(&files, Goal::Wired(wish), config)?;
+        say(backfill::survey(&hosts, &histories, &palace))?;
+        say(format_args!("The palace is {}.\n\n{}", shown(&config.palace, config), plan.summary()))?;
+        doctor::stray_python_hooks(config).iter().for_each(complain);
+        if self.dry_run {
+            return plan.rehearse();
+        }
+        let question = if plan.is_needed() { "Make these changes, and import" } else { "Import" };
+        if !self.is_agreed(&format!("{question} the agents' history?"), &plan)? {
+            return declined();
+        }
+        if let hooks @ 1.. = plan.python_hooks() {
+            let hooks = counted(hooks as u64, "hook");
+            wish.replaces_python =
+                self.is_agreed(&format!("Let ours replace {hooks} of the Python package?"), &plan)?;
+        }
+
+        let is_wired = plan.apply(Goal::Wired(wish))?;
+        for (host, step) in plan.changed_hosts().filter_map(|host| Some((host.title(), host.next_step()?))) {
+            say(format_args!("{host}: {step}."))?;
+        }
+        let proof = proof::round_trip(wish.launch, config);
+        match &proof {
+            Ok(()) => say("Checked: a hook saved a test turn, and the MCP server found it.")?,
+            Err(error) => complain(format_args!("the check of the hook and the server failed: {error:#}")),
+        }
+        say("To undo: mempalace setup --remove")?;
+        let is_imported = backfill::run(&histories, &palace, config)?;
+        Ok(status_if(is_wired && proof.is_ok() && is_imported))
+    }
+
+    fn disconnect(&self, config: &Config, wish: Wish<'_>) -> Result<ExitCode> {
+        // The last that was written is undone first, in case two hosts' files are one through a link.
+        let mut files: Vec<_> = Receipts::load(config)?.files.into_iter().rev().map(|receipt| receipt.file).collect();
+        let has_receipts = !files.is_empty();
+        let others: Vec<_> = Host::all().flat_map(|host| Places(config).files(host)).collect();
+        files.extend(others.into_iter().filter(|file| !files.contains(file)).collect::<Vec<_>>());
+        files.retain(|file| self.only.is_empty() || self.only.contains(&file.host));
+        let plan = Plan::new(&files, Goal::Unwired(wish), config)?;
+        if !plan.is_needed() && plan.is_sound() {
+            say("No agent has anything of ours in its settings.")?;
+            // The receipts for what the user has already taken out must not outlive it.
+            return Ok(status_if(self.dry_run || !has_receipts || plan.apply(Goal::Unwired(wish))?));
+        }
+        say(plan.summary())?;
+        if self.dry_run {
+            return plan.rehearse();
+        }
+        if plan.is_needed() && !self.is_agreed("Make these changes?", &plan)? {
+            return declined();
+        }
+        let is_done = plan.apply(Goal::Unwired(wish))?;
+        say(format_args!("The palace is still in {}.", shown(&config.palace, config)))?;
+        Ok(status_if(is_done))
+    }
+
+    /// The end of input is a no.
+    fn is_agreed(&self, question: &str, plan: &Plan<'_>) -> Result<bool> {
+        if self.yes {
+            return Ok(true);
+        }
+        loop {
+            match ask(&format!("{question} [Y/n/diff] "))?.map(|answer| answer.to_lowercase()).as_deref() {
+                Some("" | "y" | "yes") => return Ok(true),
+                Some("n" | "no") | None => return Ok(false),
+                Some("d" | "diff") => say(plan.diff())?,
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+fn declined() -> Result<ExitCode> {
+    complain("nothing was changed. In a script, agree with --yes");
+    Ok(ExitCode::FAILURE)
+}
+
+/// A reader that has gone must not stop a setup half way.
+fn say(text: impl std::fmt::Display) -> Result<()> {
+    match render::print(&format!("{}\n", Safe(text))) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// A path as people write it, from `~`.
+pub fn shown(path: &Path, config: &Config) -> String {
+    path.strip_prefix(&config.home)
+        .map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest))
+        .display()
+        .to_string()
 }

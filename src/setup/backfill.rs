@@ -1,0 +1,96 @@
+//! Importing what the hosts have kept so far. Some delete it after thirty days.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Result;
+use palace::legacy::Pending;
+use palace::{Job, MineReport, Palace};
+
+use super::host::Host;
+use super::places::History;
+use super::{say, shown};
+use crate::config::Config;
+use crate::process;
+use crate::render::progress::watched;
+use crate::render::{complain, counted};
+
+/// Obeys the same switches as the hooks do.
+pub fn mine_history(
+    history: &History,
+    files: &[PathBuf],
+    palace: &Palace,
+    config: &Config,
+    job: &Job<'_>,
+) -> palace::Result<MineReport> {
+    palace.mine_transcripts(&history.root, files, &|folder: &Path| crate::hooks::captures(config, folder), job)
+}
+
+/// What there is, in a sentence. No transcript is opened.
+pub fn survey(hosts: &[Host], histories: &[History], palace: &Palace) -> String {
+    let describe = |host: &Host| {
+        let of_host = histories.iter().filter(|history| history.host == *host);
+        match of_host.map(|history| history.list().files.len() as u64).sum() {
+            0 => host.title().to_owned(),
+            files => format!("{} ({} of history)", host.title(), counted(files, "file")),
+        }
+    };
+    let mut found: Vec<_> = hosts.iter().map(describe).collect();
+    found.extend((palace.legacy_pending() != Pending::Nothing).then(|| "a palace of the Python program".to_owned()));
+    let last = found.pop().unwrap_or_default();
+    if found.is_empty() { format!("Found {last}.") } else { format!("Found {} and {last}.", found.join(", ")) }
+}
+
+/// Words first, then meaning. Returns whether every transcript was read.
+pub fn run(histories: &[History], palace: &Palace, config: &Config) -> Result<bool> {
+    // Before the words, since passages are cut to fit the model.
+    let model = watched(|job| palace.fetch_model(job));
+    crate::cli::migrate::before_command(config, false);
+    let is_complete = import_words(histories, palace, config)?;
+    if let secrets @ 1.. = watched(|job| palace.secrets(None, job))?.len() as u64 {
+        say(format_args!("{} will be masked in results: mempalace secrets", counted(secrets, "likely secret")))?;
+    }
+    match model.and_then(|()| embed(palace)) {
+        Ok(0) => {}
+        Ok(_) => say("Meaning is searchable too.")?,
+        Err(palace::Error::Interrupted) => say("Meaning will fill in while an agent or `mempalace watch` runs.")?,
+        Err(palace::Error::Model(cause)) => complain(format_args!("for now, search goes by words only: {cause}")),
+        Err(error) => return Err(error.into()),
+    }
+    Ok(is_complete)
+}
+
+fn import_words(histories: &[History], palace: &Palace, config: &Config) -> Result<bool> {
+    let (began, mut conversations, mut turns, mut is_complete) = (Instant::now(), 0, 0, true);
+    for history in histories {
+        let files = history.list().files;
+        if files.is_empty() {
+            continue;
+        }
+        let report = watched(|job| mine_history(history, &files, palace, config, job))?;
+        if report.interrupted {
+            complain("the agents are connected. Run `mempalace setup` again for the rest of their history");
+            return Err(palace::Error::Interrupted.into());
+        }
+        if !report.skipped.is_empty() {
+            let reasons = crate::render::reasons(&report.skipped);
+            say(format_args!("Skipped in {}: {reasons}.", shown(&history.root, config)))?;
+        }
+        (conversations, turns) = (conversations + report.conversations, turns + report.drawers_added);
+        is_complete &= report.failed.is_empty();
+    }
+    if turns > 0 {
+        let (turns, conversations) = (counted(turns, "new turn"), counted(conversations, "conversation"));
+        say(format_args!("Words are searchable: {turns} of {conversations} ({} s).", began.elapsed().as_secs()))?;
+    }
+    Ok(is_complete)
+}
+
+fn embed(palace: &Palace) -> palace::Result<u64> {
+    if palace.status()?.waiting_for_vectors == 0 {
+        return Ok(0);
+    }
+    let _ = say("Your agents can be used now. Ctrl-C leaves the rest to the background.");
+    process::yield_processor();
+    watched(|job| palace.finish_embedding(job))
+}

@@ -1,0 +1,86 @@
+//! What `doctor` says of each host: whether it is wired, and when it last saved.
+
+use anyhow::Result;
+use palace::{Finding, Palace, Severity};
+
+use super::edit::{HostFile, Wish};
+use super::host::Host;
+use super::launch::{self, Launch};
+use super::places::Places;
+use super::{disk, shown};
+use crate::config::Config;
+use crate::render::counted;
+use crate::time;
+
+type Verdict = (Severity, String);
+
+pub fn findings(config: &Config, palace: &Palace) -> Vec<Finding> {
+    let mut verdicts =
+        judge_hosts(config, palace).unwrap_or_else(|error| vec![(Severity::Warning, format!("{error:#}"))]);
+    verdicts.extend(stray_python_hooks(config).into_iter().map(|text| (Severity::Warning, text)));
+    verdicts.into_iter().map(|(severity, text)| Finding { subject: "agent", severity, text }).collect()
+}
+
+/// A sentence for each file that `setup` does not edit and that still calls the Python package.
+pub fn stray_python_hooks(config: &Config) -> Vec<String> {
+    let files = Places(config).other_hook_files().into_iter();
+    let stray = files.filter(|path| disk::read(path).ok().flatten().is_some_and(|text| launch::calls_python(&text)));
+    let advice =
+        "has hooks of the Python package, which cannot save to this palace. Replace them with `mempalace hook run`";
+    stray.map(|path| format!("{} {advice}", shown(&path, config))).collect()
+}
+
+fn judge_hosts(config: &Config, palace: &Palace) -> Result<Vec<Verdict>> {
+    let (places, mut verdicts) = (Places(config), Vec::new());
+    let hosts: Vec<_> = Host::all().filter(|host| places.is_installed(*host)).collect();
+    if hosts.is_empty() {
+        return Ok(verdicts);
+    }
+    let launch = Launch::find(config)?;
+    // A palace that cannot be read has a finding of its own.
+    let (saves, unsaved) = (palace.last_saves().unwrap_or_default(), crate::hooks::unsaved(config));
+    for host in hosts {
+        let wish = Wish { launch: &launch, replaces_python: true };
+        let mut found: Vec<_> = places.files(host).iter().flat_map(|file| judge_file(file, wish, config)).collect();
+        let failures: Vec<_> = unsaved.iter().filter(|failure| failure.host == host.id()).collect();
+        if let Some(failure) = failures.last() {
+            let count = counted(failures.len() as u64, "conversation");
+            found.push((
+                Severity::Fault,
+                format!("{count} could not be saved: {}", failure.error.trim_end_matches('.')),
+            ));
+        }
+        let last_save = saves.iter().find(|save| save.host == host.id());
+        found.extend(match last_save {
+            Some(save) => Some((Severity::Fine, format!("last saved at {}", time::zoned(save.at)))),
+            None if !found.is_empty() => None,
+            None if host == Host::ClaudeDesktop => Some((Severity::Fine, "connected; it has no hooks".into())),
+            None => {
+                let step = host.next_step().unwrap_or("start a conversation");
+                Some((Severity::Warning, format!("connected, but it has saved nothing yet; {step}")))
+            }
+        });
+        let severity = found.iter().map(|(severity, _)| *severity).max().unwrap_or(Severity::Fine);
+        let texts: Vec<_> = found.into_iter().map(|(_, text)| text).collect();
+        verdicts.push((severity, format!("{}: {}", host.title(), texts.join("; "))));
+    }
+    Ok(verdicts)
+}
+
+fn judge_file(file: &HostFile, wish: Wish<'_>, config: &Config) -> Vec<Verdict> {
+    let name = shown(&file.path, config);
+    let wired = match disk::read(&file.path).and_then(|text| file.wire(&text.unwrap_or_default(), wish)) {
+        Ok(wired) => wired,
+        Err(error) => return vec![(Severity::Warning, format!("{name}: {error:#}"))],
+    };
+    let remedy = format!("`mempalace setup --only {}`", file.host.id());
+    let wiring = match wired.lost_program {
+        Some(program) => Some((Severity::Fault, format!("{name} runs {program}, which is gone: run {remedy}"))),
+        None if wired.steps.is_empty() => None,
+        None => Some((Severity::Warning, format!("{remedy} would {} in {name}", wired.steps.join(" and ")))),
+    };
+    wiring
+        .into_iter()
+        .chain(wired.remarks.iter().map(|remark| (Severity::Warning, format!("{name}: {remark}"))))
+        .collect()
+}

@@ -1,0 +1,131 @@
+//! Putting our entries into the text of a host's file, and taking them out. Nothing here touches the disk.
+
+mod hooks;
+mod json;
+mod plugin;
+mod toml;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::host::Host;
+use super::launch::{self, Launch};
+
+const SERVER_NAME: &str = "mempalace";
+const BOM: &str = "\u{feff}";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HostFile {
+    pub host: Host,
+    pub path: PathBuf,
+    pub role: Role,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Server,
+    Hooks,
+    Both,
+    /// A script that is all ours.
+    Plugin,
+}
+
+#[derive(Clone, Copy)]
+pub struct Wish<'a> {
+    pub launch: &'a Launch,
+    pub replaces_python: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Wired {
+    pub text: String,
+    /// What changed, each as a phrase such as "add 5 hooks".
+    pub steps: Vec<String>,
+    /// What was left, and may keep memory from working.
+    pub remarks: Vec<String>,
+    pub python_hooks: usize,
+    /// A program that an entry of ours named, and that is gone.
+    pub lost_program: Option<String>,
+    pub earlier: Earlier,
+}
+
+/// What a file held before it was wired, as far as unwiring needs it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Earlier {
+    /// What the server's entry ran, if there was one.
+    server: Option<Vec<String>>,
+    /// The hooks that ours took the place of: an event, and an element of its list.
+    hooks: Vec<(String, Value)>,
+    /// The keys that we would have made, had they not been there.
+    keys: Vec<String>,
+}
+
+impl HostFile {
+    fn is_toml(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension == "toml")
+    }
+
+    /// A file that does not exist is an empty text.
+    pub fn wire(&self, text: &str, wish: Wish<'_>) -> Result<Wired> {
+        let (mark, text) = split_mark(text);
+        let wired = match self.role {
+            Role::Plugin => plugin::wire(text, wish.launch),
+            _ if self.is_toml() => toml::wire(self.host, text, wish.launch),
+            _ => json::wire(self, text, wish),
+        }?;
+        Ok(Wired { text: [mark, &wired.text].concat(), ..wired })
+    }
+
+    pub fn unwire(&self, text: &str, earlier: &Earlier) -> Result<String> {
+        let (mark, text) = split_mark(text);
+        let text = match self.role {
+            Role::Plugin => Ok(plugin::unwire(text)),
+            _ if self.is_toml() => toml::unwire(self.host, text, earlier),
+            _ => json::unwire(self, text, earlier),
+        }?;
+        Ok([mark, &text].concat())
+    }
+}
+
+fn split_mark(text: &str) -> (&str, &str) {
+    text.split_at(if text.starts_with(BOM) { BOM.len() } else { 0 })
+}
+
+impl Wired {
+    fn note_program(&mut self, program: &str) {
+        if Path::new(program).is_absolute() && !Path::new(program).exists() {
+            self.lost_program = Some(program.to_owned());
+        }
+    }
+
+    /// What a server's entry should run in place of `old`. `None` if it is to stay as it is.
+    fn revise_server(
+        &mut self,
+        old: Vec<String>,
+        palace: Option<&str>,
+        launch: &Launch,
+    ) -> Result<Option<Vec<String>>> {
+        self.earlier.server = Some(old.clone());
+        if !launch::is_local_server(&old) {
+            self.remarks.push(format!("its server {SERVER_NAME} is reached in a way of your own, and stays as it is"));
+            return Ok(None);
+        }
+        launch.check_palace(launch::flag(&old, "--palace").or(palace))?;
+        self.note_program(&old[0]);
+        let new = launch.server_words(&old);
+        if new == old {
+            return Ok(None);
+        }
+        self.steps.push(format!("replace the MCP server `{}`", old.join(" ")));
+        Ok(Some(new))
+    }
+
+    fn add_server(&mut self, host: Host, launch: &Launch) -> Value {
+        self.steps.push("add the MCP server".into());
+        host.new_server(&launch.server_words(&[]), &launch.variables)
+    }
+}

@@ -1,0 +1,100 @@
+//! The changes to all the hosts' files, as the user sees them. A file that is refused holds up no other.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::change::{Change, Goal};
+use super::edit::HostFile;
+use super::host::Host;
+use super::receipts::Receipts;
+use super::{say, shown};
+use crate::cli::status_if;
+use crate::config::Config;
+use crate::render::{complain, line};
+
+pub struct Plan<'a> {
+    entries: Vec<(&'a HostFile, Result<Change>)>,
+    /// Whether to list the files that need no change.
+    lists_all: bool,
+    config: &'a Config,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(files: &'a [HostFile], goal: Goal<'_>, config: &'a Config) -> Result<Self> {
+        let (receipts, lists_all) = (Receipts::load(config)?, matches!(goal, Goal::Wired(_)));
+        let mut entries: Vec<_> = files.iter().map(|file| (file, Change::plan(file, goal, &receipts))).collect();
+        entries.retain(|(file, change)| lists_all || change.is_ok() || receipts.get(&file.path).is_some());
+        Ok(Self { entries, lists_all, config })
+    }
+
+    fn needed(&self) -> impl Iterator<Item = (&HostFile, &Change)> {
+        let planned = self.entries.iter().filter_map(|(file, change)| Some((*file, change.as_ref().ok()?)));
+        planned.filter(|(_, change)| change.is_needed())
+    }
+
+    pub fn is_needed(&self) -> bool {
+        self.needed().next().is_some()
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.entries.iter().all(|(_, change)| change.is_ok())
+    }
+
+    pub fn python_hooks(&self) -> usize {
+        self.needed().map(|(_, change)| change.wired.python_hooks).sum()
+    }
+
+    pub fn changed_hosts(&self) -> impl Iterator<Item = Host> {
+        Host::all().filter(|host| self.needed().any(|(file, _)| file.host == *host))
+    }
+
+    pub fn summary(&self) -> String {
+        let mut rows = Vec::new();
+        for (file, change) in &self.entries {
+            let notes = match change {
+                Err(error) => vec![format!("left alone: {error:#}")],
+                Ok(change) if change.is_needed() => [&change.wired.steps[..], &change.wired.remarks].concat(),
+                Ok(change) if self.lists_all => [&["no change".into()][..], &change.wired.remarks].concat(),
+                Ok(_) => continue,
+            };
+            rows.push((file.host, shown(&file.path, self.config), notes.join("; ")));
+        }
+        let (mut out, width) = (String::new(), rows.iter().map(|row| row.1.chars().count()).max().unwrap_or(0));
+        for of_host in rows.chunk_by(|a, b| a.0 == b.0) {
+            line!(out, "{}", of_host[0].0.title());
+            of_host.iter().for_each(|(_, name, notes)| line!(out, "  {name:<width$}  {notes}"));
+        }
+        out
+    }
+
+    pub fn diff(&self) -> String {
+        self.needed().map(|(file, change)| change.diff(&shown(&file.path, self.config))).collect()
+    }
+
+    pub fn rehearse(&self) -> Result<ExitCode> {
+        say(format_args!("{}Nothing was changed.", self.diff()))?;
+        Ok(status_if(self.is_sound()))
+    }
+
+    /// Plans each file afresh, since its host may have written it while the user read. Returns whether all went well.
+    pub fn apply(&self, goal: Goal<'_>) -> Result<bool> {
+        let _alone = Receipts::lock(self.config)?;
+        let (mut receipts, mut is_done) = (Receipts::load(self.config)?, true);
+        for (file, planned) in &self.entries {
+            let mut apply = || Change::plan(file, goal, &receipts)?.apply(file, &mut receipts, self.config);
+            let failure = match planned {
+                Ok(_) => apply().err().map(|error| format!("{error:#}")),
+                Err(error) => Some(format!("{error:#}")),
+            };
+            if let Some(cause) = failure {
+                complain(format_args!(
+                    "{} was left alone: {cause}. When that is put right, run this again",
+                    shown(&file.path, self.config)
+                ));
+                is_done = false;
+            }
+        }
+        Ok(is_done)
+    }
+}
