@@ -1,17 +1,85 @@
-//! Keeping folders and histories current.
+//! `watch`: keeping folders and the agents' histories current. The system's notices are only hints of where to look;
+//! what changed is decided by a mine, as always.
 
+mod notices;
+mod target;
+mod timing;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use palace::{Job, Palace, Progress, Upkeep};
 
+use self::target::Target;
 use crate::config::Config;
+use crate::process;
+use crate::render::{complain, progress};
+
+/// How soon Ctrl-C, a change, or text that another process left without vectors is seen.
+const TICK: Duration = Duration::from_millis(500);
+/// Even the shortest pause lets a mine that is waiting take the embedding lock.
+const BREATH: Duration = Duration::from_millis(5);
 
 #[derive(Debug, clap::Subcommand)]
 #[command(defer = true)]
-pub enum Command {}
+pub enum Command {
+    /// Keep folders and your agents' histories current, until stopped
+    Watch(Watch),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Watch {
+    /// Folders to mine whenever they change [default: the agents' histories]
+    folders: Vec<PathBuf>,
+    /// Watch the agents' histories as well as the folders
+    #[arg(long)]
+    agents: bool,
+}
 
 impl Command {
-    pub fn run(&self, _config: &Config) -> Result<ExitCode> {
-        match *self {}
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let Self::Watch(watch) = self;
+        process::yield_processor();
+        let mut settings = config.settings()?;
+        settings.model.threads = 1;
+        let (palace, mut targets) = (Palace::new(settings), watch.targets(config)?);
+        let tell = |progress: Progress<'_>| progress::message(&progress).into_iter().for_each(complain);
+        keep_current(&palace, &mut targets, config, &Job { observer: &tell, cancelled: process::interruption() });
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Watch {
+    fn targets(&self, config: &Config) -> Result<Vec<Target>> {
+        let (mut targets, mut names) = (Vec::new(), Vec::new());
+        for given in &self.folders {
+            let folder = palace::resolve(&config.expand(given));
+            ensure!(folder.is_dir(), "{} is not a folder. To file it once, use `mempalace mine`", given.display());
+            names.push(crate::setup::shown(&folder, config));
+            targets.push(Target::folder(folder));
+        }
+        if self.agents || self.folders.is_empty() {
+            names.push("the agents' histories".into());
+            targets.push(Target::histories(crate::setup::histories(config)));
+        }
+        complain(format_args!("watching {}. Ctrl-C stops it", names.join(", ")));
+        Ok(targets)
+    }
+}
+
+fn keep_current(palace: &Palace, targets: &mut [Target], config: &Config, job: &Job<'_>) {
+    let mut upkeep = Upkeep::default();
+    while !job.cancelled.load(Ordering::Relaxed) {
+        targets.iter_mut().for_each(|target| target.tend(palace, config, job, Instant::now()));
+        let has_more = upkeep.step(palace, job).unwrap_or_else(|error| {
+            if !matches!(error, palace::Error::Interrupted) {
+                complain(error);
+            }
+            false
+        });
+        std::thread::sleep(if has_more { BREATH } else { TICK });
     }
 }

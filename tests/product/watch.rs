@@ -1,1 +1,133 @@
-//! Keeping folders current.
+//! `watch`, as a process beside the one that changes files.
+#![cfg(unix)]
+
+use std::fs;
+use std::io::Write;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::world::{CLI, World, strings, transcript_line};
+
+/// Far shorter than the time between surveys, so only a notice can explain a change that is seen within it.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+struct Watcher(Child);
+
+impl Watcher {
+    fn start(world: &World, arguments: &[&str]) -> Self {
+        let log = || fs::File::options().create(true).append(true).open(world.home.join("watch.log")).unwrap();
+        Self(
+            world
+                .command(CLI, &[&["watch"], arguments].concat())
+                .stdout(log())
+                .stderr(Stdio::from(log()))
+                .spawn()
+                .unwrap(),
+        )
+    }
+
+    fn stop(mut self) {
+        kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
+        assert!(self.0.wait().unwrap().success());
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn log(world: &World) -> String {
+    fs::read_to_string(world.home.join("watch.log")).unwrap()
+}
+
+#[track_caller]
+fn eventually(world: &World, is_so: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !is_so() {
+        assert!(began.elapsed() < PATIENCE, "it holds {:?}, and said: {}", world.texts(), log(world));
+        std::thread::sleep(Duration::from_millis(150));
+    }
+}
+
+#[track_caller]
+fn comes_to_hold(world: &World, expected: &[&str]) {
+    eventually(world, || {
+        let mut texts = if world.palace.exists() { strings(&world.json(&["list"])["drawers"], "text") } else { vec![] };
+        texts.sort();
+        texts == expected
+    });
+}
+
+#[test]
+fn a_folder_is_mirrored_as_it_changes() {
+    let world = World::new();
+    world.write("notes/a.md", "Apples keep until March.");
+    world.write("notes/.gitignore", "drafts/\n");
+    world.write("notes/drafts/d.md", "Damsons are a draft.");
+    world.write(".claude/projects/p/one.jsonl", transcript_line("one", 1, "user", "2026-09-15T10:00:00Z", "Unasked."));
+    let watcher = Watcher::start(&world, &["notes"]);
+    comes_to_hold(&world, &["Apples keep until March."]);
+    eventually(&world, || world.json(&["status"])["waiting_for_vectors"] == 0);
+
+    world.write("notes/a.md", "Apples keep until April.");
+    world.write("notes/new/deep/b.md", "Beets like frost.");
+    comes_to_hold(&world, &["Apples keep until April.", "Beets like frost."]);
+
+    fs::remove_dir_all(world.home.join("notes/new")).unwrap();
+    world.write("notes/new/deep/b.md", "Beets hate frost.");
+    comes_to_hold(&world, &["Apples keep until April.", "Beets hate frost."]);
+    world.write("notes/new/deep/b.md", "Beets ignore frost.");
+    comes_to_hold(&world, &["Apples keep until April.", "Beets ignore frost."]);
+
+    world.write("notes/.gitignore", "");
+    comes_to_hold(&world, &["Apples keep until April.", "Beets ignore frost.", "Damsons are a draft."]);
+    #[cfg(target_os = "linux")]
+    {
+        let niceness = |process| rustix::process::getpriority_process(process).unwrap();
+        assert_eq!(niceness(Some(Pid::from_child(&watcher.0))), (niceness(None) + 10).min(19));
+    }
+    watcher.stop();
+    assert!(log(&world).contains("~/notes: 1 drawer from 1 file"), "{}", log(&world));
+}
+
+#[test]
+fn histories_are_followed_from_before_they_exist() {
+    let world = World::without_model();
+    world.write("notes/a.md", "A note.");
+    let watcher = Watcher::start(&world, &["--agents", "notes"]);
+    comes_to_hold(&world, &["A note."]);
+
+    let turn = |number, text| transcript_line("one", number, "user", "2026-09-15T10:00:00Z", text);
+    world.write(".claude/projects/p/memory/m.md", "No conversation.");
+    let transcript = world.write(".claude/projects/p/one.jsonl", turn(1, "First."));
+    comes_to_hold(&world, &["A note.", "First."]);
+    fs::File::options().append(true).open(&transcript).unwrap().write_all(turn(2, "Second.").as_bytes()).unwrap();
+    comes_to_hold(&world, &["A note.", "First.", "Second."]);
+
+    fs::remove_dir_all(world.home.join(".claude")).unwrap();
+    world.write(".claude/projects/q/two.jsonl", turn(3, "Third."));
+    comes_to_hold(&world, &["A note.", "First.", "Second.", "Third."]);
+    watcher.stop();
+}
+
+#[test]
+fn a_folder_that_goes_is_told_of_and_awaited() {
+    let world = World::without_model();
+    let typo = world.run(&["watch", "ntoes"]);
+    assert!(typo.code == 1 && typo.err.contains("ntoes is not a folder"), "{typo:?}");
+
+    world.write("notes/a.md", "Here.");
+    let watcher = Watcher::start(&world, &["notes"]);
+    comes_to_hold(&world, &["Here."]);
+    fs::rename(world.home.join("notes"), world.home.join("away")).unwrap();
+    eventually(&world, || log(&world).contains("cannot mine ~/notes"));
+    world.write("notes/a.md", "Back.");
+    comes_to_hold(&world, &["Back."]);
+    watcher.stop();
+    assert_eq!(log(&world).matches("cannot mine").count(), 1);
+}

@@ -1,0 +1,177 @@
+//! One thing that is kept current: a folder, or all the agents' histories.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use palace::{FileOutcome, Job, MineReport, MineRequest, Palace, Progress};
+use sources::Skip;
+
+use super::notices::Notices;
+use super::timing::Timing;
+use crate::config::Config;
+use crate::render::{self, Safe, complain, counted};
+use crate::setup::{self, History};
+
+enum Subject {
+    /// With what its last mine did not enter, where a change matters to nobody.
+    Folder(PathBuf, HashSet<PathBuf>),
+    Histories(Vec<History>),
+}
+
+pub struct Target {
+    subject: Subject,
+    notices: Notices,
+    timing: Timing,
+    changed: BTreeSet<PathBuf>,
+    /// What went wrong at the last look, which is not said again until it has come right.
+    troubles: HashSet<String>,
+}
+
+#[derive(Default)]
+struct Look {
+    /// Where the next change could be.
+    folders: Vec<PathBuf>,
+    troubles: Vec<String>,
+    has_failed: bool,
+}
+
+impl Target {
+    pub fn folder(path: PathBuf) -> Self {
+        Self::new(Subject::Folder(path, HashSet::new()))
+    }
+
+    pub fn histories(histories: Vec<History>) -> Self {
+        Self::new(Subject::Histories(histories))
+    }
+
+    fn new(subject: Subject) -> Self {
+        let (notices, timing) = (Notices::default(), Timing::default());
+        Self { subject, notices, timing, changed: BTreeSet::new(), troubles: HashSet::new() }
+    }
+
+    /// Mines if it is time to. No failure ends the watch: it is told once, and tried again.
+    pub fn tend(&mut self, palace: &Palace, config: &Config, job: &Job<'_>, now: Instant) {
+        let mut changes = self.notices.take();
+        changes.paths.retain(|path| self.subject.concerns(path));
+        if changes.is_incomplete {
+            self.suspect_everything(now);
+        } else if !changes.paths.is_empty() {
+            self.changed.append(&mut changes.paths);
+            self.timing.note_change(now);
+        }
+        if self.timing.is_survey_due(now) {
+            self.suspect_everything(now);
+        }
+        if !self.timing.is_due(now) {
+            return;
+        }
+        let changed = std::mem::take(&mut self.changed);
+        let Look { folders, mut troubles, has_failed } = self.subject.look(&changed, palace, config, job);
+        let covering = self.notices.cover(&self.subject.roots(), folders);
+        troubles.extend(
+            covering.as_ref().err().map(|error| format!("looking twice a minute, for want of notices: {error}")),
+        );
+        self.timing.note_look(now, Instant::now(), covering.is_ok() && !has_failed);
+        if covering.is_ok_and(|has_grown| has_grown) {
+            self.suspect_everything(now);
+        }
+        troubles.iter().filter(|trouble| !self.troubles.contains(*trouble)).for_each(complain);
+        self.troubles = troubles.into_iter().collect();
+    }
+
+    fn suspect_everything(&mut self, now: Instant) {
+        self.changed.extend(self.subject.roots().into_iter().map(Path::to_owned));
+        self.timing.note_change(now);
+    }
+}
+
+impl Subject {
+    fn roots(&self) -> Vec<&Path> {
+        match self {
+            Self::Folder(root, _) => vec![root],
+            Self::Histories(histories) => histories.iter().map(|history| history.root.as_path()).collect(),
+        }
+    }
+
+    fn concerns(&self, path: &Path) -> bool {
+        match self {
+            Self::Folder(root, left_out) => {
+                root.starts_with(path) || (path.starts_with(root) && !path.ancestors().any(|at| left_out.contains(at)))
+            }
+            Self::Histories(histories) => histories.iter().any(|history| history.concerns(path)),
+        }
+    }
+
+    fn look(&mut self, changed: &BTreeSet<PathBuf>, palace: &Palace, config: &Config, job: &Job<'_>) -> Look {
+        let (mut look, skipped) = (Look::default(), Mutex::new(HashSet::new()));
+        let observer = |progress: Progress<'_>| match progress {
+            // A change to the rules themselves changes what is mined.
+            Progress::File { number: 0, path, outcome: FileOutcome::Skipped(why) } if why != Skip::Settings.label() => {
+                skipped.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+            }
+            Progress::File { .. } => {}
+            other => (job.observer)(other),
+        };
+        let job = Job { observer: &observer, ..*job };
+        match self {
+            Self::Folder(root, left_out) => {
+                let outcome = palace.mine(&MineRequest { embed: false, ..config.mine_request(root) }, &job);
+                if outcome.is_ok() {
+                    *left_out = std::mem::take(&mut skipped.lock().unwrap_or_else(PoisonError::into_inner));
+                    look.folders = folders_under(root, left_out);
+                }
+                look.record(root, outcome, config);
+            }
+            Self::Histories(histories) => {
+                let has_changed = |file: &PathBuf| {
+                    let logs = sources::companions(file);
+                    file.ancestors().chain(logs.iter().map(PathBuf::as_path)).any(|path| changed.contains(path))
+                };
+                for history in histories {
+                    let mut listing = history.list();
+                    look.folders.append(&mut listing.folders);
+                    listing.files.retain(has_changed);
+                    if !listing.files.is_empty() {
+                        let outcome = setup::mine_history(history, &listing.files, palace, config, &job);
+                        look.record(&history.root, outcome, config);
+                    }
+                }
+            }
+        }
+        look
+    }
+}
+
+impl Look {
+    fn record(&mut self, root: &Path, outcome: palace::Result<MineReport>, config: &Config) {
+        let name = setup::shown(root, config);
+        let report = match outcome {
+            Ok(report) => report,
+            Err(palace::Error::Interrupted) => return,
+            Err(error) => {
+                self.has_failed = true;
+                return self.troubles.push(format!("cannot mine {name}: {error}"));
+            }
+        };
+        self.troubles.extend(report.failed.iter().map(|(path, cause)| format!("failed: {}: {cause}", path.display())));
+        if report.filed > 0 {
+            let (files, added) = (counted(report.filed, "file"), counted(report.drawers_added, "drawer"));
+            let time = crate::time::zoned(jiff::Timestamp::now());
+            // A reader that has gone must not stop the watch.
+            let _ = render::print(&format!("{time}  {}: {added} from {files}\n", Safe(name)));
+        }
+    }
+}
+
+fn folders_under(root: &Path, left_out: &HashSet<PathBuf>) -> Vec<PathBuf> {
+    let (mut folders, mut pending) = (Vec::new(), vec![root.to_owned()]);
+    while let Some(folder) = pending.pop() {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path());
+        pending.extend(inner.filter(|path| !left_out.contains(path)));
+        folders.push(folder);
+    }
+    folders
+}
