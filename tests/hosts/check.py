@@ -1,0 +1,221 @@
+#!/usr/bin/env python3
+"""Checks with real agent hosts that a fact told in one conversation reaches the model's request in the next.
+
+Each host gets an empty environment, a scratch home and a mock model on loopback. Run it by hand, with Node.js 22:
+
+    npm install --prefix /tmp/hosts @google/gemini-cli @openai/codex opencode-ai @github/copilot
+    npm install --prefix /tmp/hosts-2 @opencode/cli
+    tests/hosts/check.py --programs target/release --hosts /tmp/hosts --hosts /tmp/hosts-2
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mock_model import MockModel
+
+PLUGINS = Path(__file__).resolve().parents[2] / "plugins"
+FACT = "kestrel-4417"
+TELLING = f"We decided that the staging database runs on the host {FACT}."
+ASKING = "Which host does the staging database run on?"
+
+
+class CheckFailed(Exception):
+    pass
+
+
+class Scene:
+    def __init__(self, home: Path, path: list[Path]) -> None:
+        self.home, self.project, self.model = home, home / "billing", MockModel()
+        self.project.mkdir(parents=True)
+        models = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "mempalace"
+        (home / ".cache").mkdir()
+        (home / ".cache/mempalace").symlink_to(models)
+        self.variables = {
+            "HOME": str(home),
+            "PATH": os.pathsep.join(map(str, path)),
+            "HF_HUB_OFFLINE": "1",
+            "DO_NOT_TRACK": "1",
+            "HTTP_PROXY": self.model.url,
+            "HTTPS_PROXY": self.model.url,
+            "NO_PROXY": "127.0.0.1,localhost",
+            "npm_config_registry": self.model.url,
+        }
+        self.run(["git", "init", "--quiet"])
+
+    def write(self, name: str, text: str) -> None:
+        (self.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.home / name).write_text(text)
+
+    def run(self, words: list[str]) -> str:
+        done = subprocess.run(
+            words,
+            cwd=self.project,
+            env=self.variables,
+            input="",
+            capture_output=True,
+            text=True,
+            timeout=240,
+            check=False,
+        )
+        if done.returncode != 0:
+            raise CheckFailed(f"{words} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def converse(self, words: list[str], prompt: str) -> str:
+        """What the model was sent, in a new conversation."""
+        first = len(self.model.requests)
+        self.run([*words, prompt])
+        sent = "\n".join(self.model.requests[first:])
+        expect(prompt in sent, "the prompt did not reach the model")
+        return sent
+
+
+def expect(is_so: bool, otherwise: str) -> None:
+    if not is_so:
+        raise CheckFailed(otherwise)
+
+
+def gemini(scene: Scene) -> list[str]:
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "telemetry": {"enabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    }
+    scene.write(".gemini/settings.json", "// A comment that must stay.\n" + json.dumps(settings, indent=2))
+    scene.variables |= {
+        "GEMINI_API_KEY": "mock",
+        "GOOGLE_GEMINI_BASE_URL": scene.model.url,
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    }
+    return ["gemini", "--model", "gemini-2.5-flash", "--prompt"]
+
+
+def codex(scene: Scene) -> list[str]:
+    scene.write(
+        ".codex/config.toml",
+        'model = "mock"\nmodel_provider = "mock"\ncheck_for_update_on_startup = false\n'
+        "analytics.enabled = false\nfeedback.enabled = false\n\n"
+        f'[model_providers.mock]\nname = "mock"\nbase_url = "{scene.model.url}/v1"\nwire_api = "responses"\n',
+    )
+    # A user trusts the hooks in /hooks. This is Codex's switch for doing so in automation.
+    return ["codex", "exec", "--dangerously-bypass-hook-trust"]
+
+
+def opencode(scene: Scene) -> list[str]:
+    options = {"baseURL": f"{scene.model.url}/v1", "apiKey": "mock"}
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"mock": {}}}
+    settings = {"model": "mock/mock", "provider": {"mock": provider}, "autoupdate": False, "share": "disabled"}
+    scene.write(".config/opencode/opencode.json", json.dumps(settings, indent=2))
+    switches = ["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"]
+    scene.variables |= {f"OPENCODE_DISABLE_{switch}": "true" for switch in switches}
+    return ["opencode", "run"]
+
+
+def opencode_2(scene: Scene) -> list[str]:
+    opencode(scene)
+    return ["opencode2", "run", "--standalone"]
+
+
+def copilot(scene: Scene) -> list[str]:
+    scene.variables |= {
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_AUTO_UPDATE": "false",
+        "COPILOT_PROVIDER_BASE_URL": f"{scene.model.url}/v1",
+        "COPILOT_MODEL": "mock",
+    }
+    return ["copilot", "--prompt"]
+
+
+@dataclass
+class Route:
+    """A host, and one way of connecting it."""
+
+    prepare: Callable[[Scene], list[str]]
+    connect: list[list[str]]
+    disconnect: list[str]
+
+
+def by_setup(prepare: Callable[[Scene], list[str]], hosts: str) -> Route:
+    return Route(
+        prepare, [["mempalace", "setup", "--yes", "--only", hosts]], ["mempalace", "setup", "--yes", "--remove"]
+    )
+
+
+# A hook does nothing until mempalace has been used once.
+FIRST_USE = ["mempalace", "add", "The palace is open."]
+ROUTES = {
+    "gemini": by_setup(gemini, "gemini"),
+    "codex": by_setup(codex, "codex"),
+    "opencode": by_setup(opencode, "opencode"),
+    "opencode-2": by_setup(opencode_2, "opencode"),
+    "copilot": by_setup(copilot, "copilot"),
+    # Copilot CLI runs VS Code's hooks as well as its own.
+    "copilot-and-vscode": by_setup(copilot, "copilot,vscode"),
+    "gemini-plugin": Route(
+        gemini,
+        [FIRST_USE, ["gemini", "extensions", "link", "--consent", str(PLUGINS / "gemini")]],
+        ["gemini", "extensions", "uninstall", "mempalace"],
+    ),
+    "codex-plugin": Route(
+        codex,
+        [
+            FIRST_USE,
+            ["codex", "plugin", "marketplace", "add", str(PLUGINS)],
+            ["codex", "plugin", "add", "mempalace@mempalace"],
+        ],
+        ["codex", "plugin", "remove", "mempalace@mempalace"],
+    ),
+}
+
+
+def check(route: Route, scene: Scene) -> str:
+    """Returns the host's version."""
+    host = route.prepare(scene)
+    for words in route.connect:
+        scene.run(words)
+    expect("mempalace_search" in scene.converse(host, TELLING), "the model was not offered the tools")
+    turns = [hit["text"] for hit in json.loads(scene.run(["mempalace", "list", "--json"]))["drawers"]]
+    expect(turns.count(TELLING) == 1 and "Understood." in turns, f"the conversation was saved as {turns}")
+
+    sent = scene.converse(host, ASKING)
+    expect(FACT in sent, "the fact did not reach the model in the next conversation")
+    saved = scene.run(["mempalace", "list", "--json"])
+    expect(saved.count(FACT) == 1 and "quoted from memory" not in saved, "what was recalled was saved again")
+
+    scene.run(route.disconnect)
+    expect(FACT not in scene.converse(host, ASKING), "the fact reaches the model without mempalace too")
+    return scene.run([host[0], "--version"]).splitlines()[0]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--programs", type=Path, required=True, help="the folder of mempalace's executables")
+    parser.add_argument("--hosts", type=Path, action="append", required=True, help="a prefix that npm installed in")
+    parser.add_argument("routes", nargs="*", metavar="ROUTE", help=f"of {', '.join(ROUTES)}; by default, all")
+    arguments = parser.parse_args()
+    tools = [Path(shutil.which(tool) or sys.exit(f"{tool} is needed")).parent for tool in ["node", "git", "sh"]]
+    path = [arguments.programs.resolve(), *(hosts.resolve() / "node_modules/.bin" for hosts in arguments.hosts), *tools]
+    failures = 0
+    for name in arguments.routes or ROUTES:
+        scene = Scene(Path(tempfile.mkdtemp(prefix=f"mempalace-{name}-")).resolve(), path)
+        try:
+            print(f"ok    {name} ({check(ROUTES[name], scene)})", flush=True)
+            shutil.rmtree(scene.home)
+        except (CheckFailed, subprocess.TimeoutExpired) as failure:
+            scene.write("requests.txt", "\n".join(scene.model.requests))
+            print(f"FAIL  {name}: {failure}\n      Its home and requests are kept in {scene.home}", flush=True)
+            failures += 1
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
