@@ -156,6 +156,8 @@ async function setup({ location, session, event }) {
     const text = await memory.quoted(sessionID);
     if (text) system.push({ type: "text", text });
   });
+  // Unlike the events below it is awaited, so that `opencode run` cannot end in the middle of a save. It may be renamed.
+  await session.hook("experimental.idle", ({ sessionID }) => memory.fire("stop", sessionID)).catch(() => {});
 
   const unloading = new AbortController();
   const follow = async () => {

@@ -183,7 +183,8 @@ def check(route: Route, scene: Scene) -> str:
     for words in route.connect:
         scene.run(words)
     expect("mempalace_search" in scene.converse(host, TELLING), "the model was not offered the tools")
-    turns = [hit["text"] for hit in json.loads(scene.run(["mempalace", "list", "--json"]))["drawers"]]
+    # `opencode run` puts its argument in quotes.
+    turns = [hit["text"].strip('"') for hit in json.loads(scene.run(["mempalace", "list", "--json"]))["drawers"]]
     expect(turns.count(TELLING) == 1 and "Understood." in turns, f"the conversation was saved as {turns}")
 
     sent = scene.converse(host, ASKING)
