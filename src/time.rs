@@ -20,6 +20,11 @@ pub fn utc_now() -> String {
     Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
+/// For a person to read.
+pub fn minute(time: Timestamp) -> String {
+    TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
 pub fn date(time: Timestamp) -> String {
     TimeZone::system().to_datetime(time).date().to_string()
 }

@@ -43,9 +43,9 @@ pub fn survey(hosts: &[Host], histories: &[History], palace: &Palace) -> String 
 
 /// Words first, then meaning. Returns whether every transcript was read.
 pub fn run(histories: &[History], palace: &Palace, config: &Config) -> Result<bool> {
+    crate::cli::migrate::before_command(config, false);
     // Before the words, since passages are cut to fit the model.
     let model = watched(|job| palace.fetch_model(job));
-    crate::cli::migrate::before_command(config, false);
     let is_complete = import_words(histories, palace, config)?;
     if let secrets @ 1.. = watched(|job| palace.secrets(None, job))?.len() as u64 {
         say(format_args!("{} will be masked in results: mempalace secrets", counted(secrets, "likely secret")))?;

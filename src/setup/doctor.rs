@@ -52,7 +52,7 @@ fn judge_hosts(config: &Config, palace: &Palace) -> Result<Vec<Verdict>> {
         }
         let last_save = saves.iter().find(|save| save.host == host.id());
         found.extend(match last_save {
-            Some(save) => Some((Severity::Fine, format!("last saved at {}", time::zoned(save.at)))),
+            Some(save) => Some((Severity::Fine, format!("last saved at {}", time::minute(save.at)))),
             None if !found.is_empty() => None,
             None if host == Host::ClaudeDesktop => Some((Severity::Fine, "connected; it has no hooks".into())),
             None => {

@@ -158,7 +158,7 @@ impl Look {
         self.troubles.extend(report.failed.iter().map(|(path, cause)| format!("failed: {}: {cause}", path.display())));
         if report.filed > 0 {
             let (files, added) = (counted(report.filed, "file"), counted(report.drawers_added, "drawer"));
-            let time = crate::time::zoned(jiff::Timestamp::now());
+            let time = crate::time::minute(jiff::Timestamp::now());
             // A reader that has gone must not stop the watch.
             let _ = render::print(&format!("{time}  {}: {added} from {files}\n", Safe(name)));
         }
