@@ -1,5 +1,6 @@
 //! The JSON routes under `/ui/api/`. Each translates to and from the library; `docs/viewer.md` describes them.
 
+use palace::legacy::Pending;
 use palace::recall::LastSave;
 use palace::secrets::mask;
 use palace::{Error, EventStatus, FactQuery, Filter, Job, Kind, Palace, Result, TaskQuery, Tense};
@@ -96,6 +97,7 @@ fn status(call: &Call<'_>) -> Result<Value> {
     let more = json!({
         "path": call.config.palace.to_string_lossy(),
         "read_only": palace.settings().read_only,
+        "importing": palace.legacy_pending() != Pending::Nothing,
         "speakers": tallies(palace.speakers(MOST_SPEAKERS)?),
         "diarists": tallies(palace.diarists()?),
         "last_saves": palace.last_saves()?.iter().map(save).collect::<Value>(),

@@ -32,7 +32,8 @@ pub fn secrets(call: &Call<'_>) -> Result<Value> {
 }
 
 pub fn doctor(call: &Call<'_>) -> Result<Value> {
-    let findings = call.palace.examine().into_iter().map(|finding| {
+    let findings = [call.palace.examine(), crate::setup::findings(call.config, call.palace)].concat();
+    let findings = findings.into_iter().map(|finding| {
         let level = match finding.severity {
             Severity::Fine => "ok",
             Severity::Warning => "warning",

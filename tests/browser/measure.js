@@ -4,7 +4,7 @@
 import { resolve } from "node:path";
 import { World, launch, longTranscript } from "./world.js";
 
-const QUERIES = 12;
+const QUERIES = 10;
 const SCROLLED_FRAMES = 600;
 const PIXELS_A_FRAME = 100;
 

@@ -66,8 +66,10 @@ const shows = (page, text) => page.locator("main").getByText(text).first().waitF
 
 async function show(page, view) {
   await page.evaluate((hash) => {
-    history.pushState(null, "", hash);
-    dispatchEvent(new Event("routed"));
+    const arrived = new Promise((resolve) => addEventListener("hashchange", resolve));
+    if (location.hash === hash) return;
+    location.hash = hash;
+    return arrived.then(() => {});
   }, `#/${view}`);
   await settled(page);
 }
@@ -141,6 +143,7 @@ test("a hit opens in its conversation by the keyboard alone, rendered, with tool
   assert.match(await page.locator(".drawer:focus").textContent(), /Rip Redis out/);
   await page.goBack();
   await shows(page, "Best matches");
+  assert.equal(await page.getByRole("searchbox").inputValue(), "replica promoted vanished ");
 });
 
 test("a hit deep in a long turn or a file is scrolled to", async (t) => {
@@ -253,6 +256,7 @@ test("facts are shown as of any day", async (t) => {
   assert.deepEqual(await holding(), ["Ines", "Mara", "the harbour cluster", "Postgres", "Rust"]);
   await page.getByRole("slider").press("ArrowLeft");
   await shows(page, /held on 14 Sep/);
+  await page.waitForURL(/as_of=2026-09-14/);
   await page.reload();
   await shows(page, /5 of 8 facts held on 14 Sep/);
   assert.deepEqual(await holding(), ["Ines", "Mara", "the harbour cluster", "Redis", "Rust"]);

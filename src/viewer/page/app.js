@@ -5,7 +5,7 @@ import { addNote } from "./correct.js";
 import { attempt, button, explain, fill, h, heading, isAbort, part } from "./dom.js";
 import { colourWings } from "./format.js";
 import { onKey, stepFocus } from "./keys.js";
-import { address, amend, current, go, refresh } from "./route.js";
+import { address, amend, current, go, here, refresh } from "./route.js";
 import { conversations } from "./views/conversations.js";
 import { diaries } from "./views/diaries.js";
 import { facts } from "./views/facts.js";
@@ -65,7 +65,7 @@ async function show() {
   const words = name === "search" ? (parameters.get("q") ?? "") : "";
   if (query.value !== words && (name !== "read" || !shownAddress)) query.value = words;
   scrolled.set(shownAddress, scrollY);
-  shownAddress = location.hash;
+  shownAddress = here();
   if (showing?.name === name && showing.view.update) return showing.view.update(parameters);
 
   visit.abort();
@@ -90,7 +90,7 @@ async function show() {
 
 function onTyping() {
   const { view, parameters } = current();
-  if (view === "search") amend({ q: query.value, limit: null });
+  if (view === "search") amend({ q: query.value, limit: null }, true);
   else go(address("search", { q: query.value, wing: parameters.get("wing") }));
 }
 

@@ -46,7 +46,7 @@ export async function addNote() {
     go(address("read", { at: added.drawer.id }));
     announce(added.new ? "The note is kept." : "That room already has this note.");
   };
-  ask("New note", [field("Text, kept word for word. Markdown is shown as such", text), place.content], {
+  ask("New note", [field("Text or Markdown, kept word for word", text), place.content], {
     label: "Keep",
     act,
   });

@@ -55,7 +55,12 @@ export function entry(hit, words) {
   const href = address("read", { at: hit.id, q: words, passage_start: hit.passage_start || null });
   const turns = hit.partner ? (hit.kind === "user" ? [hit, hit.partner] : [hit.partner, hit]) : [hit];
   const said = (/** @type {Shown} */ turn) =>
-    h("div", { class: "said" }, isTurn(turn) && h("span", { class: `who ${turn.kind}` }, speaker(turn)), excerpt(turn));
+    h(
+      "div",
+      { class: isTurn(turn) ? "said turn" : "said" },
+      isTurn(turn) && h("span", { class: `who ${turn.kind}` }, speaker(turn)),
+      excerpt(turn),
+    );
   return h(
     "li",
     { class: `entry${hit.replaced_by || hit.earlier_than ? " stale" : ""}` },

@@ -120,6 +120,7 @@ interface Answers {
     next_model: { name: string; waiting: number } | null;
     path: string;
     read_only: boolean;
+    importing: boolean;
     speakers: Tally[];
     diarists: Tally[];
     last_saves: { host: string; at: string; turns: number }[];

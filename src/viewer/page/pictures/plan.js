@@ -10,6 +10,7 @@ import { address } from "../route.js";
 const WING_LABEL = 34;
 const SMALLEST_WING = 118 * 92;
 const SMALLEST_ROOM = 78 * 46;
+const SHARE_FOR_NAMES = 0.5;
 
 /**
  * Divides a box in proportion to the sizes, largest first, into boxes that are as square as can be.
@@ -46,7 +47,7 @@ function squarify(sizes, { x, y, width, height }) {
  */
 function arrange(tallies, width, height, least) {
   const sorted = tallies.map((tally) => ({ ...tally, others: 0 })).sort((a, b) => b.count - a.count);
-  const most = Math.max(1, Math.floor((0.7 * width * height) / least));
+  const most = Math.max(1, Math.floor((SHARE_FOR_NAMES * width * height) / least));
   const hidden = sorted.length > most ? sorted.splice(most - 1) : [];
   if (hidden.length) sorted.push({ name: "", count: sum(hidden.map(({ count }) => count)), others: hidden.length });
   const share = Math.max(1, width * height - least * sorted.length) / sum(sorted.map(({ count }) => count));
@@ -90,20 +91,28 @@ function roomsIn(wing, rooms, { width, height }, isAlone) {
   });
 }
 
-/** @param {[string, Record<string, number>][]} wings @param {AbortSignal} signal */
-export function plan(wings, signal) {
-  const element = h("nav", { class: "plan", "aria-label": "Wings and rooms" });
+/** @param {[string, Record<string, number>][]} wings @param {number} skipped How many of the largest to leave out.
+ * @param {AbortSignal} signal */
+export function plan(wings, skipped, signal) {
   const [rooms, isAlone] = [new Map(wings), wings.length === 1];
-  const tallies = wings.map(([name, own]) => ({ name, count: sum(Object.values(own)) }));
+  const all = wings.map(([name, own]) => ({ name, count: sum(Object.values(own)) }));
+  const tallies = all.sort((a, b) => b.count - a.count).slice(Math.min(skipped, all.length - 1));
+  const roomCount = sum(tallies.map(({ name }) => Object.keys(rooms.get(name) ?? {}).length));
+  const element = h("nav", { class: "plan", "aria-label": "Wings and rooms", "--rooms": roomCount });
 
   /** @param {Tally & {box: Box, others: number}} wing */
   const drawWing = ({ name, count, others, box }) => {
-    const href = others ? address("search") : address(isAlone ? "search" : "", { wing: name });
+    const href = others ? address("", { skip: all.length - others }) : address(isAlone ? "search" : "", { wing: name });
     const label = h("span", {}, others ? `${number(others)} more wings` : name);
     return h(
       "div",
       { class: "wing", "--wing": others ? "var(--soft)" : wingColour(name), ...placed(box) },
-      h("a", { class: "wing-name", href }, label, h("span", { class: "count" }, ` ${number(count)}`)),
+      h(
+        "a",
+        { class: "wing-name", href, title: `${label.textContent}: ${counted(count, "drawer")}` },
+        label,
+        h("span", { class: "count" }, ` ${number(count)}`),
+      ),
       h("div", { class: "floor" }, !others && roomsIn(name, rooms.get(name) ?? {}, box, isAlone)),
     );
   };

@@ -89,7 +89,7 @@ export async function facts({ parameters, signal }) {
   const slider = h("input", {
     type: "range",
     "aria-label": "Move the date",
-    oninput: () => amend({ as_of: isoDay(slider.valueAsNumber) }),
+    oninput: () => amend({ as_of: isoDay(slider.valueAsNumber) }, true),
   });
   const asOf = h(
     "div",

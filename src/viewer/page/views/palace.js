@@ -41,9 +41,14 @@ function firstSteps(status) {
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function palace({ parameters, status, signal }) {
+  if (!status.drawers && status.importing) {
+    const about = "This folder holds a palace of the Python program. Reload in a moment, or bring it all in now:";
+    return { title: "Importing", content: [heading("Your palace is on its way"), nothing(about, "mempalace migrate")] };
+  }
   if (!status.drawers) return firstSteps(status);
   const wing = parameters.get("wing");
   const wings = Object.entries(status.wings).filter(([name]) => !wing || name === wing);
+  const skipped = Number(parameters.get("skip")) || 0;
   const whole = h("a", { href: address("") }, "The whole palace");
   if (!wings.length)
     return { title: "No such wing", content: [heading(wing), nothing(["There is no such wing. ", whole])] };
@@ -59,11 +64,12 @@ export async function palace({ parameters, status, signal }) {
     !wing && ` of ${counted(wings.length, "wing")}`,
     first && `, going back to ${day(first)}`,
     ". ",
-    wing && whole,
+    skipped > 0 && `The plan leaves out the ${skipped} largest. `,
+    (wing || skipped > 0) && whole,
   ];
   const forgetWing =
     wing && !status.read_only && button("Forget this wing…", () => forget({ wing }, address("")), { class: "quiet" });
-  const map = plan(wings, signal);
+  const map = plan(wings, skipped, signal);
   const calendar = activity(days, wing, parameters.get("year"));
   const entries = recent.conversations.map((each) => conversationEntry(each, day(each.last_said_at)));
   const all = h("a", { href: address("conversations", { wing }) }, `All ${counted(recent.total, "conversation")}`);

@@ -13,7 +13,9 @@ const OCCASIONS = { start: "At the start", compaction: "After a summary", prompt
 
 /** @param {Recall} recall */
 function occasion({ at, host, session, key, title, occasion, tokens, quoted }) {
-  const into = key ? h("a", { href: address("read", { key }) }, title ?? "A conversation") : "Not saved yet";
+  const into = key
+    ? h("a", { href: address("read", { key }) }, title ?? "A conversation")
+    : "A conversation that is not saved yet";
   const side = h(
     "div",
     { class: "occasion" },
