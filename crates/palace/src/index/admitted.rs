@@ -20,6 +20,13 @@ impl Admitted {
         self.0.as_ref().is_none_or(|bits| bits[row as usize / 64] >> (row % 64) & 1 == 1)
     }
 
+    #[inline]
+    fn set(&mut self, row: RowId, is_admitted: bool) {
+        if let Some(bits) = &mut self.0 {
+            bits[row as usize / 64] |= u64::from(is_admitted) << (row % 64);
+        }
+    }
+
     /// False only if it has none of them.
     #[inline]
     pub(super) fn may_have(&self, rows: RangeInclusive<RowId>) -> bool {
@@ -37,68 +44,66 @@ impl View {
     pub fn admit(&self, filter: &Filter, store: &Snapshot<'_>) -> Result<Admitted> {
         let mut admitted = Admitted::default();
         if filter.wing.is_some() || filter.room.is_some() {
-            admitted = self.one_of(&admitted, ROOM, store.rooms_matching(filter)?.iter().map(|room| room.no).collect());
+            let rooms = store.rooms_matching(filter)?.iter().map(|room| room.no).collect();
+            admitted = self.one_of(&admitted, ROOM, rooms)?;
         }
         if let Some(path) = &filter.source {
-            admitted = self.one_of(&admitted, SOURCE, FxHashSet::from_iter(store.sources_at(path)?));
+            admitted = self.one_of(&admitted, SOURCE, store.sources_at(path)?)?;
         }
         if let Some(name) = filter.named_speaker() {
-            admitted = self.one_of(&admitted, DRAWER, FxHashSet::from_iter(store.drawers_said_by(name)?));
-        }
-        if let Some(kinds) = filter.admitted_kinds() {
-            admitted = self.narrow(&admitted, SHAPE, i64::MIN..i64::MAX, |shape| kinds.contains(&Row::kind_in(shape)));
+            admitted = self.one_of(&admitted, DRAWER, store.drawers_said_by(name)?)?;
         }
         for (column, period) in [(SAID, filter.said), (FILED, filter.filed)] {
             if !period.is_unbounded() {
-                admitted = self.narrow(&admitted, column, period.micros(), |_| true);
+                admitted = self.within(&admitted, column, &[period.micros()])?;
             }
+        }
+        if let Some(kinds) = filter.admitted_kinds() {
+            admitted = self.passing(&admitted, SHAPE, |shape| kinds.contains(&Row::kind_in(shape)));
         }
         Ok(admitted)
     }
 
     /// Those of `admitted` that were said in one of the ranges.
-    pub fn said_within(&self, admitted: &Admitted, ranges: &[Range<i64>]) -> Admitted {
-        self.narrow(admitted, SAID, span(ranges.iter().cloned()), |time| {
-            ranges.iter().any(|range| range.contains(&time))
-        })
+    pub fn said_within(&self, admitted: &Admitted, ranges: &[Range<i64>]) -> Result<Admitted> {
+        self.within(admitted, SAID, ranges)
     }
 
-    fn one_of(&self, admitted: &Admitted, column: usize, values: FxHashSet<i64>) -> Admitted {
-        self.narrow(admitted, column, span(values.iter().map(|&value| value..value + 1)), |value| {
-            values.contains(&value)
-        })
+    fn one_of(&self, admitted: &Admitted, column: usize, values: Vec<i64>) -> Result<Admitted> {
+        /// Looking up more values than this costs more than reading the column.
+        const MOST_LOOKED_UP: usize = 256;
+        if values.len() > MOST_LOOKED_UP {
+            let values = FxHashSet::from_iter(values);
+            return Ok(self.passing(admitted, column, |value| values.contains(&value)));
+        }
+        self.within(admitted, column, &Vec::from_iter(values.into_iter().map(|value| value..value + 1)))
     }
 
-    /// Those of `admitted` whose value lies in `bounds`, which can rule out whole segments, and passes `keep`.
-    fn narrow(&self, admitted: &Admitted, column: usize, bounds: Range<i64>, keep: impl Fn(i64) -> bool) -> Admitted {
-        const BLOCK: u32 = 1024;
-        let mut bits = vec![0u64; self.len().div_ceil(64)];
-        let mut consider = |row: RowId, value: i64| {
-            if bounds.contains(&value) && keep(value) && admitted.has(row) {
-                bits[row as usize / 64] |= 1 << (row % 64);
-            }
-        };
-        let mut values = [0; BLOCK as usize];
+    /// Costs what it finds.
+    fn within(&self, admitted: &Admitted, column: usize, ranges: &[Range<i64>]) -> Result<Admitted> {
+        let mut kept = self.of_tail(admitted, column, |value| ranges.iter().any(|range| range.contains(&value)));
+        for range in ranges {
+            self.find_published(column, range.clone(), |row| kept.set(row, admitted.has(row)))?;
+        }
+        Ok(kept)
+    }
+
+    /// Reads the column for every admitted row.
+    fn passing(&self, admitted: &Admitted, column: usize, test: impl Fn(i64) -> bool) -> Admitted {
+        let mut kept = self.of_tail(admitted, column, &test);
         for part in &self.parts {
-            let stored = &part.segment.columns[column];
-            if stored.max_value() < bounds.start || bounds.end <= stored.min_value() {
-                continue;
-            }
-            for start in (0..part.segment.len()).step_by(BLOCK as usize) {
-                let (first, count) = (part.first + start, BLOCK.min(part.segment.len() - start));
-                if admitted.may_have(first..=first + count - 1) {
-                    stored.get_range(start.into(), &mut values[..count as usize]);
-                    (first..first + count).zip(&values).for_each(|(row, &value)| consider(row, value));
-                }
+            for doc in (0..part.segment.len()).filter(|doc| admitted.has(part.first + doc)) {
+                kept.set(part.first + doc, test(part.segment.columns[column].get_val(doc)));
             }
         }
-        (self.tail_first..)
-            .zip(&self.tail.passages)
-            .for_each(|(row, passage)| consider(row, passage.row.pack()[column]));
-        Admitted(Some(bits))
+        kept
     }
-}
 
-fn span(ranges: impl Iterator<Item = Range<i64>>) -> Range<i64> {
-    ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+    fn of_tail(&self, admitted: &Admitted, column: usize, test: impl Fn(i64) -> bool) -> Admitted {
+        let mut kept = Admitted(Some(vec![0; self.len().div_ceil(64)]));
+        for (row, passage) in (self.tail_first..).zip(&self.tail.passages) {
+            kept.set(row, admitted.has(row) && test(passage.row.pack()[column]));
+        }
+        kept
+    }
 }

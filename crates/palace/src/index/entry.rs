@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use tantivy::TantivyDocument;
-use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
+use tantivy::schema::{FAST, Field, IndexRecordOption, NumericOptions, Schema, TextFieldIndexing, TextOptions};
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
 
 use crate::drawer::{Drawer, DrawerNo, Kind};
@@ -23,22 +23,25 @@ pub(super) const SAID: usize = 4;
 pub(super) const FILED: usize = 5;
 pub(super) const SHAPE: usize = 6;
 
+/// All but the last column can be looked up, by a key that is the value less so many low bits: 16 addresses share one,
+/// and 19 hours do. Fewer keys make a smaller dictionary, and a range of them quick to read.
+pub(super) const KEY_SHIFTS: [u32; SHAPE] = [0, 4, 0, 0, 36, 36];
+
 pub(super) static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
     let mut schema = Schema::builder();
-    for (column, name) in COLUMNS.into_iter().enumerate() {
-        if matches!(column, DRAWER | ADDRESS) {
-            schema.add_i64_field(name, FAST | INDEXED);
-        } else {
-            schema.add_i64_field(name, FAST);
-        }
+    for name in COLUMNS {
+        schema.add_i64_field(name, FAST);
     }
     let indexing = TextFieldIndexing::default().set_tokenizer(ANALYSER).set_index_option(IndexRecordOption::WithFreqs);
     schema.add_text_field("words", TextOptions::default().set_indexing_options(indexing));
+    for name in &COLUMNS[..SHAPE] {
+        schema.add_i64_field(&format!("{name}_key"), NumericOptions::default().set_indexed());
+    }
     schema.build()
 });
 
-pub(super) fn field(column: usize) -> Field {
-    Field::from_field_id(column as u32)
+pub(super) fn key_field(column: usize) -> Field {
+    Field::from_field_id(WORDS.field_id() + 1 + column as u32)
 }
 
 /// All that ranking needs to know of a passage without reading it.
@@ -140,7 +143,12 @@ pub(super) fn entries(drawer: &Drawer) -> impl Iterator<Item = (Row, Cow<'_, str
 
 pub(super) fn document(row: &Row, text: &str) -> TantivyDocument {
     let mut document = TantivyDocument::new();
-    row.pack().into_iter().enumerate().for_each(|(column, value)| document.add_i64(field(column), value));
+    for (column, value) in row.pack().into_iter().enumerate() {
+        document.add_i64(Field::from_field_id(column as u32), value);
+        if let Some(shift) = KEY_SHIFTS.get(column) {
+            document.add_i64(key_field(column), value >> shift);
+        }
+    }
     document.add_text(WORDS, text);
     document
 }

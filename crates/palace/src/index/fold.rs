@@ -166,8 +166,10 @@ fn open_writer(index: &tantivy::Index, fold: &Fold<'_>) -> Result<IndexWriter> {
     policy.set_level_log_size(2.0);
     policy.set_del_docs_ratio_before_merge(0.3);
     // Merges belong to long jobs. But where none ever runs, a slice must keep the small segments from piling up.
-    policy.set_max_docs_before_merge(if fold.is_thorough { 400_000 } else { 10_000 });
-    if fold.is_thorough || index.searchable_segment_ids()?.len() > MOST_SEGMENTS {
+    // The upper bound keeps down what one merge, or one forgetting, has to rewrite.
+    policy.set_max_docs_before_merge(if fold.is_thorough { 50_000 } else { 10_000 });
+    let small = index.searchable_segment_metas()?.into_iter().filter(|segment| segment.num_docs() <= 10_000);
+    if fold.is_thorough || small.count() > MOST_SEGMENTS {
         writer.set_merge_policy(Box::new(policy));
     } else {
         writer.set_merge_policy(Box::new(NoMergePolicy));
@@ -200,7 +202,7 @@ fn add_changes(writer: &IndexWriter, store: &Store, manifest: &mut Manifest, fol
         }
         for no in drawers {
             if !is_building {
-                writer.delete_term(Term::from_field_i64(entry::field(DRAWER), no));
+                writer.delete_term(Term::from_field_i64(entry::key_field(DRAWER), no));
             }
             // A deletion is work too.
             bytes += 64;

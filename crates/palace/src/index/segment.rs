@@ -1,15 +1,17 @@
 //! One immutable tantivy segment: postings, and a column for each field of a [`Row`].
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tantivy::columnar::ColumnValues;
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::index::{SegmentComponent, SegmentId, SegmentMeta};
+use tantivy::postings::TermInfo;
 use tantivy::schema::IndexRecordOption;
-use tantivy::{InvertedIndexReader, SegmentReader, Term};
+use tantivy::{InvertedIndexReader, SegmentReader};
 
 use super::codes::Codes;
-use super::entry::{self, ADDRESS, COLUMNS, DRAWER, Row, WORDS};
+use super::entry::{self, COLUMNS, KEY_SHIFTS, Row, WORDS};
 use super::published::Published;
 use super::unreadable;
 use crate::error::Result;
@@ -18,8 +20,7 @@ use crate::store::{ModelRecord, Snapshot};
 pub(super) struct Segment {
     reader: SegmentReader,
     words: Arc<InvertedIndexReader>,
-    /// By `DRAWER` and by `ADDRESS`.
-    lookups: [Arc<InvertedIndexReader>; 2],
+    keys: [OnceLock<Arc<InvertedIndexReader>>; KEY_SHIFTS.len()],
     lengths: FieldNormReader,
     pub columns: Vec<Arc<dyn ColumnValues<i64>>>,
     codes: Mutex<Option<(i64, Arc<Codes>)>>,
@@ -36,10 +37,11 @@ impl Segment {
     /// `earlier` is the same segment before its latest deletions.
     pub fn open(segment: &tantivy::Segment, earlier: Option<&Self>) -> Result<Self> {
         let reader = SegmentReader::open(segment)?;
-        let column = |name: &&str| Ok(reader.fast_fields().i64(name)?.first_or_default_col(0));
+        // Every row has every column, so a row's number is its value's.
+        let column = |name: &&str| Ok(reader.fast_fields().i64(name)?.values);
         Ok(Self {
             words: reader.inverted_index(WORDS)?,
-            lookups: [reader.inverted_index(entry::field(DRAWER))?, reader.inverted_index(entry::field(ADDRESS))?],
+            keys: Default::default(),
             lengths: reader.get_fieldnorms_reader(WORDS)?,
             columns: COLUMNS.iter().map(column).collect::<Result<_>>()?,
             codes: Mutex::new(earlier.and_then(|earlier| earlier.loaded_codes().clone())),
@@ -104,20 +106,46 @@ impl Segment {
         Ok(terms)
     }
 
-    /// The live rows whose `DRAWER` or `ADDRESS` is `value`.
-    pub fn find(&self, column: usize, value: i64) -> Result<Vec<u32>> {
-        let mut docs = Vec::new();
-        if (self.columns[column].min_value()..=self.columns[column].max_value()).contains(&value) {
-            let term = Term::from_field_i64(entry::field(column), value);
-            let blocks = self.lookups[column].read_block_postings(&term, IndexRecordOption::Basic);
-            if let Some(mut blocks) = blocks.map_err(unreadable)? {
-                while !blocks.docs().is_empty() {
-                    docs.extend(blocks.docs().iter().filter(|&&doc| self.is_live(doc)));
-                    blocks.advance();
-                }
+    /// Calls `each(doc)` for the live rows whose value in a column is in the range, in no particular order.
+    pub fn find(&self, column: usize, range: Range<i64>, mut each: impl FnMut(u32)) -> Result<()> {
+        /// Up to this many keys are quicker to get one by one than to stream.
+        const FEW: i64 = 4;
+        let (values, shift) = (&self.columns[column], KEY_SHIFTS[column]);
+        let (low, high) = (range.start.max(values.min_value()), range.end.saturating_sub(1).min(values.max_value()));
+        if low > high {
+            return Ok(());
+        }
+        let keys = match self.keys[column].get() {
+            Some(keys) => keys,
+            None => {
+                let opened = self.reader.inverted_index(entry::key_field(column))?;
+                self.keys[column].get_or_init(|| opened)
+            }
+        };
+        let (first, last) = (low >> shift, high >> shift);
+        let bytes = |key: i64| tantivy::i64_to_u64(key).to_be_bytes();
+        let mut read = |key: &[u8], info: &TermInfo| -> Result<()> {
+            let is_inside = shift == 0 || (key != bytes(first) && key != bytes(last));
+            let mut blocks =
+                keys.read_block_postings_from_terminfo(info, IndexRecordOption::Basic).map_err(unreadable)?;
+            while !blocks.docs().is_empty() {
+                let is_wanted = |&doc: &u32| self.is_live(doc) && (is_inside || range.contains(&values.get_val(doc)));
+                blocks.docs().iter().copied().filter(is_wanted).for_each(&mut each);
+                blocks.advance();
+            }
+            Ok(())
+        };
+        if last - first < FEW {
+            for key in (first..=last).map(bytes) {
+                keys.terms().get(key).map_err(unreadable)?.map_or(Ok(()), |info| read(&key, &info))?;
+            }
+        } else {
+            let mut stream = keys.terms().range().ge(bytes(first)).le(bytes(last)).into_stream().map_err(unreadable)?;
+            while stream.advance() {
+                read(stream.key(), stream.value())?;
             }
         }
-        Ok(docs)
+        Ok(())
     }
 
     /// The segment's vectors: from their file if it has a sound one, else from the store.

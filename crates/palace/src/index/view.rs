@@ -1,5 +1,6 @@
 //! The published segments and the tail as one numbered list of passages, so that one scorer serves both.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
@@ -84,7 +85,7 @@ impl View {
         if let Some(published) = &published {
             for segment in &published.segments {
                 for no in tail.drawer_nos() {
-                    superseded.extend(segment.find(DRAWER, no)?.into_iter().map(|doc| first + doc));
+                    segment.find(DRAWER, no..no + 1, |doc| superseded.extend([first + doc]))?;
                 }
                 parts.push(Part { first, segment: segment.clone(), codes: segment.codes(published, store, &model)? });
                 first += segment.len();
@@ -205,23 +206,42 @@ impl View {
         {
             return Ok(Some(part.first + doc));
         }
-        for part in &self.parts {
-            if let Some(doc) = part.segment.find(ADDRESS, address)?.into_iter().find(|&doc| self.is_current(part, doc))
-            {
-                return Ok(Some(part.first + doc));
-            }
+        let mut found = None;
+        self.find_published(ADDRESS, address..address + 1, |row| found = found.or(Some(row)))?;
+        Ok(found)
+    }
+
+    /// The current rows whose address is in one of the ranges, in order, each with its address.
+    pub fn rows_at(&self, ranges: impl Iterator<Item = Range<i64>>) -> Result<Vec<(RowId, i64)>> {
+        let mut ranges: Vec<_> = ranges.collect();
+        ranges.sort_by_key(|range| range.start);
+        ranges.dedup_by(|next, kept| (next.start <= kept.end).then(|| kept.end = kept.end.max(next.end)).is_some());
+        let mut rows = Vec::new();
+        for range in ranges {
+            let in_tail = range.clone().filter_map(|address| self.tail.by_address.get(&address));
+            rows.extend(in_tail.map(|at| self.tail_first + at));
+            self.find_published(ADDRESS, range, |row| rows.push(row))?;
         }
-        Ok(None)
+        rows.sort_unstable();
+        Ok(rows.into_iter().map(|row| (row, self.address(row))).collect())
     }
 
     pub fn rows_of(&self, drawer: DrawerNo) -> Result<Vec<RowId>> {
         let tail = (self.tail_first..).zip(&self.tail.passages);
         let mut rows: Vec<_> = tail.filter(|(_, passage)| passage.row.drawer == drawer).map(|(row, _)| row).collect();
-        for part in &self.parts {
-            let docs = part.segment.find(DRAWER, drawer)?.into_iter();
-            rows.extend(docs.filter(|&doc| self.is_current(part, doc)).map(|doc| part.first + doc));
-        }
+        self.find_published(DRAWER, drawer..drawer + 1, |row| rows.push(row))?;
         Ok(rows)
+    }
+
+    /// Calls `each` for the current rows outside the tail whose value in a column is in the range.
+    pub(super) fn find_published(&self, column: usize, range: Range<i64>, mut each: impl FnMut(RowId)) -> Result<()> {
+        self.parts.iter().try_for_each(|part| {
+            part.segment.find(column, range.clone(), |doc| {
+                if self.is_current(part, doc) {
+                    each(part.first + doc);
+                }
+            })
+        })
     }
 
     pub fn is_row_current(&self, row: RowId) -> bool {

@@ -1,6 +1,6 @@
 //! Choosing the passages worth scoring, and measuring each against the query.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::terms::Terms;
 use super::{Candidate, Scores, Search};
@@ -23,7 +23,9 @@ impl Search<'_> {
     pub(super) fn candidates(&self) -> Result<Vec<Candidate>> {
         let most = LEAST_CANDIDATES.max(3 * self.query.limit.min(super::MOST_HITS));
 
-        let dated = (!self.dates.is_empty()).then(|| self.view.said_within(&self.admitted, &self.dates.ranges()));
+        let dated = (!self.dates.is_empty())
+            .then(|| self.view.said_within(&self.admitted, &self.dates.ranges()))
+            .transpose()?;
         let scopes: Vec<&Admitted> = [Some(&self.admitted), dated.as_ref()].into_iter().flatten().collect();
 
         let mut rows = Vec::new();
@@ -79,7 +81,7 @@ impl Search<'_> {
             Ok(Candidate { id, row, bm25, cosine, context: 0.0, exact: 0.0, scores: Scores::default() })
         });
         let mut candidates = measured.collect::<Result<Vec<_>>>()?;
-        self.measure_context(&mut candidates);
+        self.measure_context(&mut candidates)?;
         Ok(candidates)
     }
 
@@ -105,26 +107,38 @@ impl Search<'_> {
     }
 
     /// Scores the stretch of conversation or file around each candidate as one text.
-    fn measure_context(&self, candidates: &mut [Candidate]) {
+    fn measure_context(&self, candidates: &mut [Candidate]) -> Result<()> {
+        let around = |row: &Row| row.address - CONTEXT_REACH..row.address + CONTEXT_REACH + 1;
+        let terms = self.terms.list.iter().filter(|term| term.postings.len() <= MOST_CONTEXT_POSTINGS);
+        // Either way gives the same scores. Which is quicker depends on how common the words are.
+        let postings: usize = terms.clone().map(|term| term.postings.len()).sum();
+        let is_quicker_by_place = postings > candidates.len() * 4 * CONTEXT_REACH as usize;
+        let near = is_quicker_by_place.then(|| self.view.rows_at(candidates.iter().map(|each| around(&each.row))));
+        let near = near.transpose()?;
         let runs: FxHashSet<i64> = candidates.iter().map(|candidate| candidate.row.run()).collect();
-        let mut by_run: FxHashMap<i64, Vec<(i64, u32)>> = FxHashMap::default();
-        for term in self.terms.list.iter().filter(|term| term.postings.len() <= MOST_CONTEXT_POSTINGS) {
-            by_run.values_mut().for_each(Vec::clear);
-            for posting in &term.postings {
-                let address = self.view.address(posting.row);
-                if runs.contains(&Row::run_of(address)) {
-                    by_run.entry(Row::run_of(address)).or_default().push((address, posting.count.into()));
+        for term in terms {
+            let mut rest = near.as_deref().map(|near| near.iter().peekable());
+            let address_of = |row: RowId| match &mut rest {
+                Some(rest) => {
+                    while rest.next_if(|(other, _)| *other < row).is_some() {}
+                    rest.next_if(|(other, _)| *other == row).map(|(_, address)| *address)
                 }
-            }
-            by_run.values_mut().for_each(|places| places.sort_unstable());
+                None => Some(self.view.address(row)).filter(|&address| runs.contains(&Row::run_of(address))),
+            };
+            let addresses = term.postings.iter().map(|posting| posting.row).map(address_of);
+            let mut places: Vec<_> = addresses
+                .zip(&term.postings)
+                .filter_map(|(address, posting)| Some((address?, posting.count)))
+                .collect();
+            places.sort_unstable();
             for candidate in candidates.iter_mut() {
-                let Some(places) = by_run.get(&candidate.row.run()) else { continue };
-                let from = places.partition_point(|(address, _)| *address < candidate.row.address - CONTEXT_REACH);
-                let near =
-                    places[from..].iter().take_while(|(address, _)| *address <= candidate.row.address + CONTEXT_REACH);
-                let count: u32 = near.map(|(_, count)| count).sum();
-                candidate.context += term.weight * Terms::saturate(count as f32, 1.0, 1.0);
+                let stretch = around(&candidate.row);
+                let from = places.partition_point(|(address, _)| *address < stretch.start);
+                let inside = places[from..].iter().take_while(|(address, _)| *address < stretch.end);
+                let count: f32 = inside.map(|(_, count)| f32::from(*count)).sum();
+                candidate.context += term.weight * Terms::saturate(count, 1.0, 1.0);
             }
         }
+        Ok(())
     }
 }
