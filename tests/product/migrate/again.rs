@@ -82,23 +82,29 @@ fn it_works_while_the_python_program_holds_the_lock_and_says_so() {
 
 #[test]
 fn what_has_been_forgotten_is_kept_out_of_all_that_is_imported() {
-    let world = old::home("3.11.0");
-    let (store, aside) = (world.palace.join("chroma.sqlite3"), world.home.join("aside"));
-    Chroma::of(&world).upsert(
-        "prompt",
-        &json!({"chroma:document": "> My code is <private>tulip-seven</private>.\nNoted.", "ingest_mode": "convos", "source_file": "/a"}),
-    );
-    // Some of it is forgotten after its import, and some before.
-    std::fs::rename(&store, &aside).unwrap();
-    world.ok(&["migrate"]);
-    for text in ["Marisa", "Leixões", "kiln_log"] {
-        world.ok(&["forget", "--text", text, "--yes"]);
+    for is_imported_first in [false, true] {
+        let world = old::home("3.11.0");
+        let prompt = "> My code is <private>tulip-seven</private>.\nNoted.";
+        Chroma::of(&world)
+            .upsert("prompt", &json!({"chroma:document": prompt, "ingest_mode": "convos", "source_file": "/a"}));
+        let old_files = [
+            world.palace.join("chroma.sqlite3"),
+            world.palace.join("logstream.sqlite3"),
+            world.home.join(".mempalace/knowledge_graph.sqlite3"),
+        ];
+        let hidden = old_files.iter().filter(|_| !is_imported_first).map(|path| (path, path.with_extension("aside")));
+        hidden.clone().for_each(|(path, aside)| std::fs::rename(path, aside).unwrap());
+        world.server().add("A note, so that there is a palace.");
+        for text in ["Marisa", "Leixões", "kiln_log"] {
+            world.ok(&["forget", "--text", text, "--yes"]);
+        }
+        hidden.for_each(|(path, aside)| std::fs::rename(aside, path).unwrap());
+        world.ok(&["migrate"]);
+        world.ok(&["migrate"]);
+        assert_eq!(old::drawers(&world), 27);
+        assert!(world.texts().iter().any(|text| text.contains("[forgotten] loaded the kiln")));
+        let read = |name| std::fs::read(world.palace.join(name)).unwrap_or_default();
+        let ours = String::from_utf8_lossy(&["palace.sqlite3", "palace.sqlite3-wal"].map(read).concat()).to_lowercase();
+        assert_eq!(["marisa", "leixões", "kiln_log", "tulip-seven"].into_iter().find(|text| ours.contains(text)), None);
     }
-    std::fs::rename(&aside, &store).unwrap();
-    world.ok(&["migrate"]);
-    world.ok(&["migrate"]);
-    assert_eq!(old::drawers(&world), 26);
-    assert!(world.texts().iter().any(|text| text.contains("[forgotten] loaded the kiln")));
-    let ours = String::from_utf8_lossy(&std::fs::read(world.palace.join("palace.sqlite3")).unwrap()).to_lowercase();
-    assert_eq!(["marisa", "leixões", "kiln_log", "tulip-seven"].into_iter().find(|text| ours.contains(text)), None);
 }

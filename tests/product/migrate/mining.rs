@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::old::{self, Chroma};
-use crate::world::World;
+use crate::world::{CLI, World};
 
 #[track_caller]
 fn assert_once(texts: &[String], phrases: &[&str]) {
@@ -55,7 +55,7 @@ fn joined_lines_tool_output_and_raw_json_are_recognised() {
 
 #[test]
 fn a_transcript_that_has_lost_its_beginning_middle_or_end_loses_nothing() {
-    for lost in [0..4, 4..6, 6..8, 7..8, 1..8] {
+    for lost in [0..4, 4..6, 6..8, 7..8, 1..8, 3..4, 5..6] {
         let world = old::unpack(World::without_model(), "exact");
         let whole = fs::read_to_string(world.home.join("chats/ferry.jsonl")).unwrap();
         let kept = whole.split_inclusive('\n').enumerate().filter(|(number, _)| !lost.contains(number));
@@ -107,4 +107,26 @@ fn another_projects_file_of_the_same_name_takes_nothing() {
     world.write("hall/venue.txt", fs::read(world.home.join("choir/venue.txt")).unwrap());
     world.ok(&["mine", "hall"]);
     assert_eq!(world.json(&["status"])["wings"]["choir"]["general"], 3);
+}
+
+#[test]
+fn a_hook_imports_and_its_turns_take_the_place_of_the_old_chunks() {
+    let world = old::unpack(World::without_model(), "exact");
+    let payload =
+        json!({"session_id": "s-1", "transcript_path": world.home.join("chats/ferry.jsonl"), "cwd": world.home});
+    let payload = world.write("payload.json", payload.to_string());
+    let hook = || {
+        let mut command = world.command(CLI, &["hook", "run", "--hook", "stop", "--harness", "claude-code"]);
+        assert!(command.stdin(fs::File::open(&payload).unwrap()).output().unwrap().status.success());
+    };
+    let is_imported = || world.palace.join("imported.json").exists();
+    assert!((0..50).any(|_| {
+        hook();
+        is_imported()
+    }));
+    let grown = fs::read_to_string(world.home.join("chats/ferry.jsonl")).unwrap()
+        + &crate::world::transcript_line("s-1", 9, "user", "2026-03-02T09:09:00Z", "And dogs?");
+    world.write("chats/ferry.jsonl", grown);
+    hook();
+    assert_once(&world.texts(), &["crosses midnight", "winter boats", "And dogs?", "14 euros"]);
 }

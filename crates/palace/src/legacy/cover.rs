@@ -27,6 +27,8 @@ pub(super) struct Words {
     /// Where each text begins, and its drawer if it has one.
     starts: Vec<(u32, Option<DrawerNo>)>,
     tools: HashSet<String>,
+    /// Whether a line may end early in `...`, as the Python program ended what it cut from tool traffic.
+    allows_ellipsis: bool,
 }
 
 impl Words {
@@ -72,13 +74,20 @@ pub(super) struct Match {
 }
 
 impl Cover {
+    /// An empty start for the words of the log that these drawers were mined from.
+    pub fn for_log(&self) -> Words {
+        Words { tools: self.words.tools.clone(), allows_ellipsis: !self.words.tools.is_empty(), ..Words::default() }
+    }
+
     pub fn of(&self, chunk: &str, continues: bool) -> Match {
         let (mut found, mut longest) = (Match::default(), 0);
         let (count, is_full) = (chunk.lines().count(), chunk.chars().count() >= FULL_CHUNK);
         for (number, line) in chunk.lines().enumerate() {
             let (label, line) = split_label(line);
-            let line_words = Vec::from_iter(words(line));
-            let (cut_start, cut_end) = (number == 0 && continues, number + 1 == count && is_full);
+            let shortened = line.rsplit_once("...").map(|(kept, _)| kept).filter(|_| self.words.allows_ellipsis);
+            let line_words = Vec::from_iter(words(shortened.unwrap_or(line)));
+            let (cut_start, cut_end) =
+                (number == 0 && continues, shortened.is_some() || (number + 1 == count && is_full));
             let inner = line_words.get(usize::from(cut_start)..line_words.len().saturating_sub(usize::from(cut_end)));
             let inner = inner.unwrap_or_default();
             let is_traffic = match label {

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::inventory::{self, Content, Part};
+use super::passes::Step;
 use super::rows::{self, Whole};
-use super::run::{Mode, Run, Step};
+use super::run::{Mode, Run};
 use crate::embed;
 use crate::job::Progress;
 use crate::store::legacy::{Chroma, Exact, Head, OldDrawers, OldError, OldResult, OldRow, Pass};

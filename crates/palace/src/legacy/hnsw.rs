@@ -39,7 +39,7 @@ fn word(bytes: &[u8], at: usize) -> Option<u64> {
 impl Hnsw {
     /// `None` if the index was never flushed, or makes no sense. Of a truncated one, what is left is used.
     pub fn open(folder: &Path) -> Option<Self> {
-        let ids = pickle::ids_by_label(&std::fs::read(folder.join("index_metadata.pickle")).ok()?)?;
+        let mut ids = pickle::ids_by_label(&std::fs::read(folder.join("index_metadata.pickle")).ok()?)?;
         let header = std::fs::read(folder.join("header.bin")).ok()?;
         let field = |at| usize::try_from(word(&header, at)?).ok();
         let (count, layout) = (word(&header, 20)?, Layout { size: field(28)?, vector: field(44)?..field(36)? });
@@ -50,7 +50,7 @@ impl Hnsw {
             return None;
         }
         let mut data = BufReader::with_capacity(READ_BUFFER, File::open(folder.join("data_level0.bin")).ok()?);
-        let (mut ids, mut elements, mut element) = (ids, HashMap::new(), vec![0; layout.size]);
+        let (mut elements, mut element) = (HashMap::new(), vec![0; layout.size]);
         for number in 0..count {
             if data.read_exact(&mut element).is_err() {
                 break;
@@ -62,10 +62,10 @@ impl Hnsw {
         Some(Self { data: data.into_inner(), layout, elements })
     }
 
-    pub fn vector(&mut self, id: &str) -> Option<Vec<f32>> {
+    pub fn vector(&self, id: &str) -> Option<Vec<f32>> {
         let (&(number, label), mut element) = (self.elements.get(id)?, vec![0; self.layout.size]);
-        self.data.seek(SeekFrom::Start(number * self.layout.size as u64)).ok()?;
-        self.data.read_exact(&mut element).ok()?;
+        (&self.data).seek(SeekFrom::Start(number * self.layout.size as u64)).ok()?;
+        (&self.data).read_exact(&mut element).ok()?;
         // The Python program may have written the file again since it was opened.
         (self.layout.label(&element)? == label).then(|| unpack_floats(&element[self.layout.vector.clone()]))
     }

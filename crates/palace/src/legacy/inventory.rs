@@ -90,8 +90,11 @@ impl Inventory {
         ))
     }
 
-    pub fn fingerprint(&self) -> String {
-        self.parts.iter().map(|part| format!("{} {}", part.name, part.fingerprint)).collect::<Vec<_>>().join("; ")
+    /// It includes when our `database` was made, so that a receipt never speaks for a later one.
+    pub fn fingerprint(&self, database: &Path) -> String {
+        let made = database.metadata().and_then(|file| file.created()).map_or(0, nanoseconds);
+        let parts = self.parts.iter().map(|part| format!("{} {}; ", part.name, part.fingerprint));
+        parts.chain([made.to_string()]).collect()
     }
 }
 
@@ -103,11 +106,14 @@ pub(super) fn collection(settings: &Settings) -> &str {
 fn fingerprint(path: &Path) -> Option<String> {
     let of = |path: &Path| {
         let file = path.metadata().ok().filter(|file| file.is_file())?;
-        let modified = file.modified().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
-        Some(format!("{}:{}", file.len(), modified.unwrap_or_default().as_nanos()))
+        Some(format!("{}:{}", file.len(), file.modified().map_or(0, nanoseconds)))
     };
     let main = of(path)?;
     Some(format!("{main}+{}", of(&path.with_extension("sqlite3-wal")).unwrap_or_default()))
+}
+
+fn nanoseconds(time: SystemTime) -> u128 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos()
 }
 
 /// A JSON file of the Python program's, in whatever encoding an editor left it.
@@ -135,7 +141,7 @@ impl Receipt {
         disk::replace_file(&path, &[&json, b"\n"]).during("write", &path)
     }
 
-    /// A receipt for a database that has been deleted must not speak for the next one.
+    /// For when the database that it spoke for has been deleted.
     pub fn discard(settings: &Settings) {
         let _ = std::fs::remove_file(settings.folder.join(RECEIPT));
     }

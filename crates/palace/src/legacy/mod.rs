@@ -7,6 +7,7 @@ mod cover;
 mod drawers;
 mod hnsw;
 mod inventory;
+mod passes;
 mod pickle;
 mod records;
 mod report;
@@ -63,7 +64,7 @@ impl Palace {
         }
         match Receipt::read(&self.settings).filter(|_| self.exists()) {
             None => Pending::Everything,
-            Some(receipt) if receipt.fingerprint != inventory.fingerprint() => Pending::News,
+            Some(receipt) if receipt.fingerprint != inventory.fingerprint(&self.store.path()) => Pending::News,
             Some(receipt) if !receipt.has_vectors => Pending::Vectors,
             Some(_) => Pending::Nothing,
         }

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::inventory::{self, Content, Part};
+use super::passes::Step;
 use super::rows;
-use super::run::{Mode, Run, Step};
+use super::run::{Mode, Run};
 use crate::error::{Error, Result};
 use crate::graph::{Tunnel, TunnelEnd, TunnelKind};
 use crate::ids;
@@ -102,6 +103,9 @@ impl Run<'_> {
     }
 
     pub(super) fn read_tunnels(&mut self, part: &Part) -> Step {
+        if part.path.metadata().is_ok_and(|file| file.len() == 0) {
+            return Ok(());
+        }
         let rows: Vec<Value> = inventory::read_json(&part.path).map_err(OldError::Unreadable)?;
         let mut tunnels = Vec::from_iter(rows.iter().filter_map(|row| self.tunnel(row)));
         if tunnels.len() < rows.len() {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::inventory::{Content, Inventory, Part, Receipt};
+use super::passes::{Step, Stop};
 use super::{ImportReport, Pending};
 use crate::embed::{Drain, EMBED_LOCK};
 use crate::error::{Error, Result};
@@ -18,7 +19,7 @@ use crate::store::legacy::{OldError, OldFile, Pass};
 const LOCK: &str = "import.lock";
 /// Where an old database is copied if a crashed write has to be undone.
 const SPARE: &str = "import.copy";
-const RETRY: Duration = Duration::from_millis(20);
+pub(super) const RETRY: Duration = Duration::from_millis(20);
 /// An import that nobody asked for gives this long to the drawers that have no old vector.
 const TIME_TO_EMBED: Duration = Duration::from_secs(1);
 /// About how much a slice can read for each second of its budget, where the work cannot be done in parts.
@@ -34,27 +35,6 @@ pub(super) enum Mode {
     DryRun,
 }
 
-/// Why the reading of a part ended early.
-pub(super) enum Stop {
-    OutOfTime,
-    Old(OldError),
-    Ours(Error),
-}
-
-impl From<OldError> for Stop {
-    fn from(error: OldError) -> Self {
-        Self::Old(error)
-    }
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Ours(error)
-    }
-}
-
-pub(super) type Step<T = ()> = std::result::Result<T, Stop>;
-
 pub(super) struct Run<'a> {
     pub palace: &'a Palace,
     pub job: &'a Job<'a>,
@@ -64,8 +44,8 @@ pub(super) struct Run<'a> {
     pub has_foreign_vectors: bool,
     began: Instant,
     /// The passes that this run has begun or taken up, and when it last got on with one.
-    passes: Vec<(String, Pass)>,
-    advanced: Instant,
+    pub passes: Vec<(String, Pass)>,
+    pub advanced: Instant,
 }
 
 impl<'a> Run<'a> {
@@ -87,7 +67,7 @@ impl<'a> Run<'a> {
             Receipt::discard(settings);
         }
         palace.store.prepare_to_write()?;
-        let Some(_alone) = self.take_turn()? else {
+        let Some(turn) = self.take_turn()? else {
             self.report.is_complete = matches!(palace.legacy_pending(), Pending::Nothing | Pending::Vectors);
             return Ok(self.report);
         };
@@ -105,8 +85,11 @@ impl<'a> Run<'a> {
             }
             palace.retire_chunks_mined_before(self.job)?;
             let has_vectors = self.has_foreign_vectors || !inventory.parts.iter().any(Part::holds_drawers);
-            receipt =
-                Receipt { fingerprint: inventory.fingerprint(), has_vectors, problems: self.report.problems.clone() };
+            receipt = Receipt {
+                fingerprint: inventory.fingerprint(&palace.store.path()),
+                has_vectors,
+                problems: self.report.problems.clone(),
+            };
             failpoint::step("import.before_receipt")?;
             receipt.write(settings)?;
         }
@@ -115,7 +98,7 @@ impl<'a> Run<'a> {
         if !receipt.has_vectors && self.adopt_vectors(&inventory, may_fetch)? {
             Receipt { has_vectors: true, ..receipt }.write(settings)?;
         }
-        drop(_alone);
+        drop(turn);
         if reads_text || self.report.vectors_reused > 0 {
             self.finish()?;
         }
@@ -177,20 +160,6 @@ impl<'a> Run<'a> {
             }
         }
         Ok(true)
-    }
-
-    /// Starts `work` again whenever the Python program gets in its way, for as long as it gets on in between.
-    pub fn with_retries(&mut self, mut work: impl FnMut(&mut Self) -> Step) -> Step {
-        self.advanced = Instant::now();
-        loop {
-            match work(self) {
-                Err(Stop::Old(OldError::Busy)) if self.advanced.elapsed() < self.palace.settings.lock_patience => {
-                    self.proceed()?;
-                    std::thread::sleep(RETRY);
-                }
-                outcome => return outcome,
-            }
-        }
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -265,50 +234,5 @@ impl<'a> Run<'a> {
     pub fn proceed(&self) -> Step {
         self.job.proceed()?;
         if self.time_left().is_zero() { Err(Stop::OutOfTime) } else { Ok(()) }
-    }
-
-    /// The pass to work on, for a part whose log ends at `log_end`. It is complete if there is nothing new.
-    pub fn pass(&self, name: &str, fingerprint: &str, log_end: i64) -> Result<Pass> {
-        let fresh = Pass { fingerprint: fingerprint.to_owned(), until: log_end, cursor: Some(0), ..Pass::default() };
-        let own = self.passes.iter().find(|(known, _)| known == name).map(|(_, pass)| pass.clone());
-        let last = match own {
-            None if matches!(self.mode, Mode::Thorough | Mode::DryRun) => None,
-            None => self.palace.store.snapshot()?.import_pass(name)?,
-            own => own,
-        };
-        Ok(match last {
-            Some(last) if last.cursor.is_some() || last.fingerprint == fingerprint => last,
-            // A log that is shorter than it was belongs to a store that has been rebuilt.
-            Some(last) if (1..=log_end).contains(&last.until) => {
-                Pass { since: last.until, unreadable: last.unreadable, ..fresh }
-            }
-            _ => fresh,
-        })
-    }
-
-    /// Calls `batch` until it has set the pass's cursor to `None`, and saves the pass after each call. A pass that
-    /// began before the part last changed is followed by another.
-    pub fn in_batches(
-        &mut self,
-        (name, fingerprint): (&str, &str),
-        log_end: i64,
-        mut batch: impl FnMut(&mut Self, &mut Pass, i64) -> Step,
-    ) -> Step<Pass> {
-        loop {
-            let mut pass = self.pass(name, fingerprint, log_end)?;
-            let Some(cursor) = pass.cursor else { return Ok(pass) };
-            // Every run does something, however short its budget.
-            if !self.passes.is_empty() {
-                self.proceed()?;
-            }
-            batch(self, &mut pass, cursor)?;
-            if self.mode != Mode::DryRun {
-                failpoint::step("import.after_batch")?;
-                self.palace.store.save_import_pass(name, &pass)?;
-            }
-            self.passes.retain(|(known, _)| known != name);
-            self.passes.push((name.to_owned(), pass));
-            self.advanced = Instant::now();
-        }
     }
 }

@@ -1,9 +1,12 @@
 //! Adopting the old vectors. No name of a model is trusted: a sample of each batch is embedded again and compared.
 
+use std::cell::LazyCell;
+
 use super::drawers::or_damaged;
 use super::hnsw::Hnsw;
 use super::inventory::{Inventory, Part};
-use super::run::{Mode, Run, Step, Stop};
+use super::passes::{Step, Stop};
+use super::run::{Mode, Run};
 use crate::embed::{Code, Embedded, Embedder, TextKey, dot, normalise};
 use crate::error::{Error, Result};
 use crate::job::Progress;
@@ -58,7 +61,8 @@ impl Run<'_> {
         if !self.can_afford(bytes) {
             return Err(Stop::OutOfTime);
         }
-        let mut index = folder.and_then(|folder| Hnsw::open(&folder));
+        // Opening it reads all of it, and the vectors of recent rows are in the database.
+        let index = LazyCell::new(|| folder.and_then(|folder| Hnsw::open(&folder)));
         let (store, name) = (&self.palace.store, format!("vectors of {}", part.name));
         let total = store.snapshot()?.last_drawer_no()?;
         let fingerprint = ids::digest([part.fingerprint.as_str(), &model.name]);
@@ -78,7 +82,7 @@ impl Run<'_> {
                 match vector {
                     Some(vector) => from_database.push((drawer, vector)),
                     None => from_index.extend(
-                        index.as_mut().and_then(|index| index.vector(&drawer.id)).map(|vector| (drawer, vector)),
+                        index.as_ref().and_then(|index| index.vector(&drawer.id)).map(|vector| (drawer, vector)),
                     ),
                 }
             }
