@@ -298,6 +298,7 @@ test("hostile stored text stays text and causes no request", async (t) => {
     "<script>window.ran = 1</script>",
     `<img src="${remote}/a" onerror="window.ran = 1">`,
     `![picture](${remote}/b.png)`,
+    `In a sentence, <img src="${remote}/f" onerror="window.ran = 1"> too.`,
     "[click](javascript:window.ran=1)",
     `<iframe src="${remote}/c"></iframe><link rel="stylesheet" href="${remote}/d">`,
     `<style>* { background: url(${remote}/e) }</style><svg onload="window.ran = 1"></svg>`,
