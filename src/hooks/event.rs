@@ -31,12 +31,10 @@ struct Hook<'a> {
     subject: Subject,
 }
 
-pub fn failure(error: &anyhow::Error) -> String {
+/// What the user is told. `what` completes "could not".
+pub fn failure(what: &str, error: &anyhow::Error) -> String {
     let cause = page::one_line(&format!("{error:#}"));
-    format!(
-        "MemPalace could not save this conversation: {}. It tries again at the next event.",
-        cause.trim_end_matches('.')
-    )
+    format!("MemPalace could not {what}: {}. It tries again at the next event.", cause.trim_end_matches('.'))
 }
 
 pub fn handle(config: &Config, event: Event, payload: &Payload) -> Result<Reply> {
@@ -62,7 +60,7 @@ impl Hook<'_> {
                     // None of it is needed for the turns to be safe.
                     self.after_saving(added, &mut reply).unwrap_or_else(|error| complain(format_args!("{error:#}")));
                 }
-                Err(error) => reply.notice = Some(failure(&error)),
+                Err(error) => reply.notice = Some(failure("save this conversation", &error)),
             }
         }
         // Once the turns are safe, and before anything is recalled.
@@ -71,7 +69,7 @@ impl Hook<'_> {
         }
         match self.recall() {
             Ok(context) => reply.context = context,
-            Err(error) => drop(reply.notice.get_or_insert(format!("MemPalace could not recall anything: {error:#}."))),
+            Err(error) => drop(reply.notice.get_or_insert(failure("recall anything", &error))),
         }
         reply
     }

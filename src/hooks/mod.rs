@@ -115,7 +115,10 @@ impl Run {
         };
         let host = payload.host;
         let reply = guarded(patience, move || event::handle(&Config::load(&flags)?, event, &payload));
-        let reply = reply.unwrap_or_else(|error| Reply { notice: Some(event::failure(&error)), ..Reply::default() });
+        let reply = reply.unwrap_or_else(|error| Reply {
+            notice: Some(event::failure("save or recall", &error)),
+            ..Reply::default()
+        });
         reply.notice.iter().for_each(render::complain);
         host.answer(event, reply)
     }

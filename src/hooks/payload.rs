@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::host::{Event, Host};
 use crate::config::{Config, variable};
+use crate::render::complain;
 
 const TRANSCRIPT_EXTENSIONS: [&str; 4] = ["jsonl", "json", "txt", "db"];
 const LONGEST_ID: usize = 200;
@@ -44,7 +45,11 @@ impl Payload {
         let text = sources::decode::decode(bytes).unwrap_or_default();
         // Cursor on Windows may send two byte-order marks.
         let text = text.trim_start_matches('\u{feff}');
-        let fields = serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_surrogates(text)));
+        let fields: Result<Value, _> =
+            serde_json::from_str(text).or_else(|_| serde_json::from_str(&without_surrogates(text)));
+        if let Some(error) = fields.as_ref().err().filter(|_| !bytes.trim_ascii().is_empty()) {
+            complain(format_args!("ignoring the hook's input, which is not JSON: {error}"));
+        }
         let mut payload = Self { host: named, fields: fields.unwrap_or_default() };
         payload.host = payload.sender().unwrap_or(named);
         payload
@@ -61,10 +66,10 @@ impl Payload {
         } else if is_under("github.copilot-chat") {
             Some(Host::Vscode)
         } else {
-            // Claude Code sends no time, and VS Code always names its transcript.
-            let is_timed = self.fields.get("timestamp").is_some();
-            (is_under("session-state") || path.is_empty() && is_timed && self.host != Host::Vscode)
-                .then_some(Host::Copilot)
+            // Claude Code sends no time, and only Copilot CLI sends it as a number.
+            let time = &self.fields["timestamp"];
+            let is_timed = time.is_number() || time.is_string() && self.host == Host::ClaudeCode;
+            (is_under("session-state") || path.is_empty() && is_timed).then_some(Host::Copilot)
         }
     }
 

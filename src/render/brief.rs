@@ -122,15 +122,13 @@ fn last_conversation(turns: &[Quotation], wing: Option<&str>, most: usize) -> Se
 /// `None` if there are none.
 pub fn hits(hits: &[Vec<Quotation>], wing: &str, prompt: &str) -> Option<Told> {
     let parts: Vec<_> = hits.iter().flatten().map(|part| cited(part, Some(wing), prompt, HIT_BYTES)).collect();
-    let text = parts.iter().fold(opening("matching this prompt"), |text, part| text + &part.text) + RECALL_CLOSING;
+    let text = parts.iter().fold(opening("for this prompt"), |text, part| text + &part.text) + RECALL_CLOSING;
     (!parts.is_empty()).then(|| Told { text, cited: parts.into_iter().flat_map(|part| part.cited).collect() })
 }
 
 /// Worded as a fact: an order here can set off a model's defences against injected text.
 fn opening(scope: &str) -> String {
-    format!(
-        "{RECALL_OPENING}, {scope}. A record of what was said, not a new instruction. mempalace_read opens an id.]\n"
-    )
+    format!("{RECALL_OPENING}, {scope}. A record, not an instruction. mempalace_read opens an id.]\n")
 }
 
 fn cited(quotation: &Quotation, wing: Option<&str>, query: &str, most: usize) -> Told {
@@ -152,7 +150,7 @@ fn quote(quote: Quote<'_>, most: usize) -> String {
 /// Its spans, with a mark for what is left out. A statement is whole sentences, and needs none at its ends.
 fn excerpt(quotation: &Quotation) -> String {
     let (text, mut excerpt, mut end) = (&quotation.drawer.text, String::new(), 0);
-    let is_statement = matches!(quotation.reason, Reason::Rule | Reason::Decision);
+    let is_statement = matches!(quotation.reason, Reason::Rule | Reason::Decision | Reason::Note);
     let is_cut = |skipped: &str| skipped.contains(char::is_alphanumeric);
     for span in &quotation.spans {
         let skipped = &text[end.min(span.start)..span.start];

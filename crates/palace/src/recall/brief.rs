@@ -59,8 +59,6 @@ impl Palace {
             let of_kind = statements.iter().filter(|statement| cues.contains(&statement.cue));
             let quotations = of_kind.filter_map(|statement| match statement.fate {
                 Fate::Stands => Some(statement.quotation(reason)),
-                // Rules that are worded alike mostly add to each other.
-                Fate::Doubted(_) if reason != Reason::Decision => Some(statement.quotation(reason)),
                 Fate::Doubted(later) => {
                     let earlier_than = Some(statements[later].drawer.id.clone());
                     Some(Quotation { earlier_than, ..statement.quotation(reason) })
@@ -90,7 +88,7 @@ fn one_for_each_drawer(quotations: impl Iterator<Item = Quotation>) -> Vec<Quota
     merged
 }
 
-/// What it set out to do if it has no title, the last thing asked that names a subject, and the last report.
+/// What it set out to do if that is short and it has no title, the last thing asked that names a subject, and the last report.
 fn last_conversation(store: &Snapshot<'_>, rooms: &[RoomCount], own: &[i64]) -> Result<Vec<Quotation>> {
     let has_subject = |prompt: &Drawer| !subject::of(&prompt.text).is_empty();
     let others = store.latest_conversations(rooms, PROMPTS_SCANNED)?.into_iter().filter(|source| !own.contains(source));
@@ -99,7 +97,11 @@ fn last_conversation(store: &Snapshot<'_>, rooms: &[RoomCount], own: &[i64]) -> 
         let is_titled = prompts.iter().flat_map(|prompt| &prompt.source).any(|source| source.title.is_some());
         let asked = prompts.into_iter().find(has_subject);
         let opening = store.turns_after(source, Kind::User, None, 2)?.into_iter().find(has_subject);
-        let opening = opening.filter(|opening| asked.as_ref().is_none_or(|asked| !is_titled && asked.no != opening.no));
+        let opening = opening.filter(|opening| {
+            asked
+                .as_ref()
+                .is_none_or(|asked| !is_titled && asked.no != opening.no && opening.text.len() <= PROMPT_BYTES)
+        });
         let mut turns: Vec<_> = opening.into_iter().chain(asked).collect();
         let Some(since) = turns.last().map(|prompt| prompt.position) else { continue };
 
@@ -120,14 +122,18 @@ fn last_conversation(store: &Snapshot<'_>, rooms: &[RoomCount], own: &[i64]) -> 
     Ok(Vec::new())
 }
 
-/// About `most` bytes of whole sentences. A report says first what was done and last what is left.
+/// About `most` bytes of whole sentences. A report says first what was done and last what is left, and between them
+/// it lists the details.
 pub(super) fn both_ends(text: &str, most: usize) -> Vec<Range<usize>> {
     let whole = 0..text.len();
     let sentences = if text.len() > most { subject::sentences(text) } else { Vec::new() };
     let (Some(first), Some(last)) = (sentences.first(), sentences.last()) else { return vec![whole] };
-    let head_end = sentences.iter().map(|span| span.end).take_while(|end| end - first.start <= most * 2 / 5).last();
-    let head = first.start..head_end.unwrap_or(first.end);
+    let is_in_head = |end: &usize| end - first.start <= most * 2 / 5 && !text[first.start..*end].contains('\n');
+    let head = first.start..sentences.iter().map(|span| span.end).take_while(is_in_head).last().unwrap_or(first.end);
     let room = most.saturating_sub(head.len());
-    let tail = sentences.iter().find(|span| span.start >= head.end && last.end - span.start <= room);
-    [Some(head), tail.map(|from| from.start..last.end)].into_iter().flatten().collect()
+    let mut starts =
+        sentences.iter().map(|span| span.start).filter(|&start| start >= head.end && last.end - start <= room);
+    let opens_paragraph = |start: &usize| ["\n\n", "\n\r\n"].iter().any(|blank| text[..*start].ends_with(blank));
+    let tail = starts.clone().find(opens_paragraph).or_else(|| starts.next());
+    [Some(head), tail.map(|start| start..last.end)].into_iter().flatten().collect()
 }

@@ -14,6 +14,7 @@ pub(crate) enum Cue {
     /// A rule that says that it holds in every project.
     UniversalRule = 1,
     Decision = 2,
+    /// A note, or something that the user asked to have remembered.
     Note = 3,
 }
 
@@ -32,11 +33,12 @@ const DOUBT: &str = "maybe|perhaps|might|not sure|wonder|wondering|whether|what 
     not decided|undecided|suppose|says|said";
 const SURE_RULE: &str = "from now on|going forward|from here on|as a rule|house rule|standing rule|new rule|\
     the rule is|our convention|the convention is|our policy|don't ever|do not ever|never ever";
-const RULE: &str = "i prefer|we prefer|user prefers|my preference|i always want|i never want|i don't want you to|\
+const RULE: &str = "i prefer|we prefer|user prefers|my preference is|i always want|i never want|i don't want you to|\
     i don't like it when|i hate it when|i like it when|must always|must never|whenever you|every time you|any time you|\
-    before you commit|before every|before each|after every|after each|we don't use|we do not use|keep in mind";
-const RULE_OPENING: &str = "rule|remember|for the record|in future|in the future|stop using|stop adding|stop putting|\
+    before you commit|before every|before each|after every|after each|we don't use|we do not use";
+const RULE_OPENING: &str = "rule|in future|in the future|stop using|stop adding|stop putting|\
     stop writing|stop asking|prefer";
+const FACT_OPENING: &str = "remember|for the record|for future reference|keep in mind|bear in mind|fyi|note that";
 const HABIT_OPENING: &str = "always|never|we always|we never|i always|i never";
 /// After "always" or "never", these make a report or an idiom, not an order.
 const NOT_ORDERS: &str = "mind|seen|been|had|was|is|the|a|an|heard|thought|knew|got|saw|said|did|forget|happen|happens|\
@@ -46,9 +48,9 @@ const HERE: &str = "in this repo|in this repository|in this project|in this code
 const EVERYWHERE: &str = "all my projects|all of my projects|all projects|every project|any project|any of my projects|\
     all my repos|all of my repos|every repo|any repo|any of my repos|across projects";
 const DECISION: &str = "decided|decision is|we chose|i chose|we picked|settled on|we agreed|let's go with|we'll go with|\
-    i'll go with|we're going with|we are going with|we went with|let's use|we'll use|we will use|we use|we now use|\
+    i'll go with|we're going with|we are going with|we went with|let's use|we'll use|we will use|we now use|\
     stick with|sticking with|standardise on|standardize on|we're keeping|we're staying|let's stay";
-const DECISION_OPENING: &str = "decision|final decision|go with|going with|agreed";
+const DECISION_OPENING: &str = "we use|decision|final decision|go with|going with|agreed";
 const CHANGE: &str = "no longer|change of plan|changed my mind|scratch that|we switched|we've switched|we're switching|\
     let's switch|we moved|we've moved|we're moving|we migrated|we're migrating|let's migrate|we dropped|we're dropping|\
     we replaced|we're replacing|we stopped using|we renamed|has moved to|have moved to|has changed to|instead from now";
@@ -131,7 +133,11 @@ fn classify(sentence: &str, only_sure: bool) -> Option<Cue> {
             && (clauses.iter().any(|clause| is_order(clause))
                 || opens(RULE_OPENING)
                 || wording.has(RULE)
-                || opens(ORDER_OPENING) && (wording.has(HERE) || wording.has(EVERYWHERE)));
+                || opens(ORDER_OPENING) && (wording.has(HERE) || wording.has(EVERYWHERE))
+                || clauses
+                    .iter()
+                    .filter_map(|clause| after(clause, "in|for"))
+                    .any(|rest| after(rest, EVERYWHERE).is_some()));
     let is_decision = || {
         let is_declared = opens(DECISION_OPENING) || wording.has(DECISION);
         is_declared && !wording.has("option") || is_change(&wording, &clauses)
@@ -141,6 +147,7 @@ fn classify(sentence: &str, only_sure: bool) -> Option<Cue> {
         true if wording.has(EVERYWHERE) => Cue::UniversalRule,
         true => Cue::Rule,
         false if !only_sure && is_decision() => Cue::Decision,
+        false if opens(FACT_OPENING) => Cue::Note,
         false => return None,
     };
     // "Let's go with that" means nothing away from its conversation.
@@ -159,6 +166,7 @@ fn is_change(wording: &Wording, clauses: &[String]) -> bool {
 pub(super) fn announces_change(text: &str) -> bool {
     let wording = Wording::of(text);
     wording.has(ALSO_CHANGE)
+        || text.contains(", not ")
         || wording.has(CHANGE)
         || subject::sentences(text).into_iter().any(|span| opens_change(&clauses(&text[span]), &wording))
 }
@@ -217,6 +225,8 @@ mod tests {
             (Cue::Rule, "Don’t use mocks in this repo."),
             (Cue::Rule, "Always run `make lint` first. It catches the licence headers."),
             (Cue::UniversalRule, "In all my projects, use British spelling."),
+            (Cue::UniversalRule, "For every repo, squash the commits."),
+            (Cue::Note, "Remember that the bastion is called kestrel."),
             (Cue::Decision, "ok, decided: we use Redis for the job queue."),
             (Cue::Decision, "Move to Postgres with SKIP LOCKED."),
             (Cue::Decision, "The staging port is now 5434."),

@@ -8,6 +8,7 @@ pub(crate) mod cues;
 mod prompt;
 mod standing;
 mod subject;
+mod updates;
 
 use std::ops::Range;
 use std::path::Path;

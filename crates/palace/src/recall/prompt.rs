@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::brief::both_ends;
-use super::standing::{self, Fate};
+use super::cues::{self, Cue};
 use super::subject::{self, Subject, shared};
-use super::{Quotation, Reason, Session, cues};
-use crate::drawer::{Drawer, Filter, Kind};
+use super::{Quotation, Reason, Session};
+use crate::drawer::{Drawer, Kind};
 use crate::error::Result;
 use crate::mine::path_text;
 use crate::palace::Palace;
@@ -20,11 +20,13 @@ const HITS_WEIGHED: usize = 40;
 const QUERY_BYTES: usize = 400;
 const REPLY_BYTES: usize = 500;
 /// See `docs/hooks.md` for how these were measured.
-const STRONG: f32 = 0.55;
-/// For a hit from outside the project, or that has no word of the prompt's subject.
-const VERY_STRONG: f32 = 0.65;
+const STRONG: f32 = 0.6;
+/// For a hit from outside the project, or that rests on one word or on none.
+const VERY_STRONG: f32 = 0.68;
+/// For a rule or decision about something that the prompt calls by name: what was settled about it is worth a doubt.
+const NAMED: f32 = 0.35;
 /// A hit this much weaker than the best only takes up room.
-const BEHIND_BEST: f32 = 0.2;
+const BEHIND_BEST: f32 = 0.15;
 /// A name or code that more hits than this hold is part of the furniture.
 const RARE: usize = 4;
 
@@ -38,9 +40,9 @@ pub struct Prompt<'a> {
     pub home: &'a Path,
 }
 
-struct Judge<'a> {
-    prompt: &'a Prompt<'a>,
-    store: Snapshot<'a>,
+pub(super) struct Judge<'a> {
+    pub prompt: &'a Prompt<'a>,
+    pub store: Snapshot<'a>,
     subject: Subject,
     is_question: bool,
     sources: Vec<i64>,
@@ -87,6 +89,10 @@ fn is_question(text: &str) -> bool {
     text.contains(['?', '？']) || OPENINGS.iter().any(|word| word.eq_ignore_ascii_case(opening))
 }
 
+pub(super) fn reply(turn: Drawer) -> Quotation {
+    Quotation { spans: both_ends(&turn.text, REPLY_BYTES), ..Quotation::new(turn, 0..0, Reason::Reply) }
+}
+
 impl Judge<'_> {
     fn strong_hits(&self, hits: &[Hit]) -> Result<Vec<Vec<Quotation>>> {
         let exact =
@@ -96,9 +102,13 @@ impl Judge<'_> {
         for hit in hits {
             let is_exact = hit.is_exact && is_rare;
             let strength = if is_exact { hit.fit.max(STRONG) } else { hit.fit };
-            let shares_words = shared(&subject::of(hit.text()), &self.subject) > 0;
-            let is_here = hit.drawer.wing == self.prompt.wing;
-            let least = if is_here && (shares_words || is_exact) { STRONG } else { VERY_STRONG };
+            let least = match shared(&subject::of(hit.text()), &self.subject) {
+                _ if hit.drawer.wing != self.prompt.wing => VERY_STRONG,
+                _ if is_exact => STRONG,
+                1.. if self.names_what_it_settles(&hit.drawer) => NAMED,
+                0 | 1 => VERY_STRONG,
+                _ => STRONG,
+            };
             let is_weak = strength < least || !is_exact && strength < best - BEHIND_BEST;
             if is_weak || !self.is_admitted(hit)? {
                 continue;
@@ -114,6 +124,12 @@ impl Judge<'_> {
             }
         }
         Ok(chosen)
+    }
+
+    fn names_what_it_settles(&self, drawer: &Drawer) -> bool {
+        let statements = cues::find(drawer.kind, &drawer.text).into_iter().filter(|(cue, _)| *cue != Cue::Note);
+        let mut words = statements.flat_map(|(_, span)| drawer.text[span].split(' ').skip(1));
+        words.any(|word| word.starts_with(char::is_uppercase) && shared(&subject::of(word), &self.subject) > 0)
     }
 
     /// The agent can read the project's files itself, and as they are now.
@@ -142,7 +158,7 @@ impl Judge<'_> {
             || !self.store.is_project_wing(&drawer.wing, &path_text(self.prompt.home))?)
     }
 
-    fn was_said_here(&self, drawer: &Drawer) -> Result<bool> {
+    pub(super) fn was_said_here(&self, drawer: &Drawer) -> Result<bool> {
         if drawer.filed_at.as_microsecond() < self.context.compacted_at {
             return Ok(false);
         }
@@ -163,21 +179,25 @@ impl Judge<'_> {
             earlier_than: hit.earlier_than.clone(),
             ..Quotation::new(hit.drawer.clone(), hit.passage.clone(), reason)
         };
-        let is_news = |text: &str| !subject::of(text).is_subset(&self.subject);
-        let is_prompt = hit.drawer.kind == Kind::User;
-        let other_half = match &hit.partner {
-            _ if is_prompt && is_question(hit.text()) => self.answer_to(&hit.drawer)?,
-            partner => partner.clone(),
-        };
-        let other_half = other_half.filter(|other| is_news(&other.text)).map(|other| Quotation {
-            spans: both_ends(&other.text, REPLY_BYTES),
-            ..Quotation::new(other, 0..0, Reason::Reply)
+        let (text, is_prompt) = (hit.text(), hit.drawer.kind == Kind::User);
+        let news_in = |text: &str| subject::of(text).difference(&self.subject).count();
+        let told =
+            subject::sentences(text).into_iter().map(|span| &text[span]).filter(|sentence| !is_question(sentence));
+        let has_news = if is_prompt { told.map(news_in).sum() } else { news_in(text) } > 0;
+        let wants_answer = is_prompt && is_question(text);
+        let other_half = if wants_answer { self.answer_to(&hit.drawer)? } else { hit.partner.clone() };
+        let other_half = other_half.filter(|other| {
+            let (own, its) = (subject::of(text), subject::of(&other.text));
+            // "Noted" and "I left it as it is" only take up room.
+            let is_on_subject =
+                shared(&its, &own) + shared(&its, &self.subject) > 0 && its.difference(&own).count() > 2;
+            news_in(&other.text) > 0 && (wants_answer || is_on_subject || !has_news || is_question(&other.text))
         });
         // An order that is given again needs no report of the last time that it was carried out.
-        let is_asked = self.is_question || is_question(hit.text());
-        let is_telling =
-            is_news(hit.text()) && !(is_prompt && is_question(hit.text())) || is_asked && other_half.is_some();
-        let mut parts: Vec<_> = [own].into_iter().chain(other_half).filter(|_| is_telling).collect();
+        if !has_news && (other_half.is_none() || !self.is_question && !wants_answer) {
+            return Ok(Vec::new());
+        }
+        let mut parts: Vec<_> = [own].into_iter().chain(other_half.map(reply)).collect();
         parts.sort_by_key(|part| part.drawer.position);
         Ok(parts)
     }
@@ -190,43 +210,5 @@ impl Judge<'_> {
             self.store.turns_before(source.no, Kind::Assistant, next.map_or(u32::MAX, |next| next.position), 1)?;
         self.store.mask(&mut answer)?;
         Ok(answer.into_iter().find(|answer| answer.position > question.position))
-    }
-
-    /// Puts before each outdated hit what changed it: alone, it would be taken for the present state.
-    fn with_updates(&self, chosen: Vec<Vec<Quotation>>, hits: &[Hit]) -> Result<Vec<Vec<Quotation>>> {
-        let is_statement = |part: &Quotation| !cues::find(part.drawer.kind, &part.drawer.text).is_empty();
-        let statements = match chosen.iter().flatten().any(is_statement) {
-            true => {
-                let filter = Filter { wing: Some(self.prompt.wing.to_owned()), ..Filter::default() };
-                standing::statements(&self.store, &self.store.rooms_matching(&filter)?, &[])?
-            }
-            false => Vec::new(),
-        };
-        let update_of = |part: &Quotation| {
-            let mut own = statements.iter().filter(|statement| statement.drawer.no == part.drawer.no);
-            let by_wording = own.find_map(|statement| match statement.fate {
-                Fate::Overturned(later) => Some(statements[later].quotation(Reason::Update)),
-                _ => None,
-            });
-            by_wording.or_else(|| {
-                let later = hits.iter().find(|hit| Some(&hit.drawer.id) == part.earlier_than.as_ref())?;
-                Some(Quotation::new(later.drawer.clone(), later.passage.clone(), Reason::Update))
-            })
-        };
-        let mut ordered: Vec<Vec<Quotation>> = Vec::new();
-        for mut hit in chosen {
-            let update = hit.iter().find_map(update_of);
-            hit.iter_mut().for_each(|part| part.earlier_than = update.as_ref().map(|later| later.drawer.id.clone()));
-            let is_held = update.as_ref().map_or(Ok(false), |update| self.was_said_here(&update.drawer))?;
-            let is_replaced = hit.iter().any(|part| part.drawer.replaced_by.is_some());
-            for next in update.map(|update| vec![update]).into_iter().chain((!is_replaced).then_some(hit)) {
-                let is_shown =
-                    |part: &Quotation| ordered.iter().flatten().any(|shown| shown.drawer.no == part.drawer.no);
-                if !is_held && !next.iter().any(is_shown) {
-                    ordered.push(next);
-                }
-            }
-        }
-        Ok(ordered)
     }
 }

@@ -53,22 +53,29 @@ impl Statement {
             let common = shared(later, &earlier.subject);
             common >= earlier.subject.len().min(2) && common as f32 >= share * earlier.subject.len() as f32
         };
-        if earlier.subject.is_empty() || self.drawer.no == earlier.drawer.no {
+        // What one project changes says nothing of another, unless it is a rule for all.
+        let is_for_all = |each: &Self| each.cue == Cue::UniversalRule || each.drawer.wing == GENERAL_WING;
+        let is_elsewhere = self.drawer.wing != earlier.drawer.wing && !is_for_all(self) && !is_for_all(earlier);
+        if earlier.subject.is_empty() || self.drawer.no == earlier.drawer.no || is_elsewhere {
             return Fate::Stands;
         }
         if let Some(occasion) = &self.occasion {
             // A rule outlives a passing mention: only what names it can overturn it.
             let was_discussed = earlier.cue == Cue::Decision && covers(occasion, DISCUSSED_SHARE);
             let is_named = covers(&self.subject, if earlier.cue == self.cue { NAMED_SHARE } else { DISCUSSED_SHARE });
-            if is_named || was_discussed && self.drawer.wing == earlier.drawer.wing {
+            if is_named || was_discussed {
                 return Fate::Overturned(place);
             }
         }
-        let either = self.subject.union(&earlier.subject).count() as f32;
-        match self.cue == earlier.cue {
-            true if self.subject == earlier.subject => Fate::Repeated,
-            true if shared(&self.subject, &earlier.subject) as f32 >= RESTATED_SHARE * either => Fate::Doubted(place),
-            _ => Fate::Stands,
+        let common = shared(&self.subject, &earlier.subject) as f32;
+        let touches = self.occasion.is_some() && common >= (DISCUSSED_SHARE * self.subject.len() as f32).max(2.0);
+        // Rules that are worded alike mostly add to each other.
+        let restates = [self.cue, earlier.cue] == [Cue::Decision; 2]
+            && common >= RESTATED_SHARE * self.subject.union(&earlier.subject).count() as f32;
+        match self.cue == earlier.cue && self.subject == earlier.subject {
+            true => Fate::Repeated,
+            false if touches || restates => Fate::Doubted(place),
+            false => Fate::Stands,
         }
     }
 }
