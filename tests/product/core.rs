@@ -200,7 +200,7 @@ fn the_brief_has_the_user_this_project_and_its_unfinished_tasks() {
     shop.text("tasks", json!({"action": "done", "id": done, "agent": "ben"}));
 
     let brief = shop.text("brief", json!({}));
-    assert_eq!(quoted(&brief), ["I am Ines.", "Print labels", "Prices include tax."]);
+    assert_eq!(quoted(&brief), ["I am Ines.", "Prices include tax.", "Print labels"]);
     assert!(brief.contains("claimed by ana"));
     assert!(shop.search("cart").contains(&format!("task {done}, applied")));
     assert!(Core::start(&world, "unknown").text("brief", json!({})).contains("Water at dusk."));

@@ -118,3 +118,17 @@ fn a_named_palace_does_not_take_the_graph_of_the_default_one() {
     world.ok(&["status", "--palace", "other"]);
     assert!(!world.home.join("other").exists());
 }
+
+#[test]
+fn hooks_alone_bring_the_old_palace_into_the_brief() {
+    let world = old::unpack(World::without_model(), "3.11.0");
+    let folder = world.home.join("tide-table");
+    std::fs::create_dir_all(&folder).unwrap();
+    let brief = |number: u32| {
+        let payload =
+            world.write("payload.json", json!({"session_id": format!("s{number}"), "cwd": folder}).to_string());
+        let mut hook = world.command(CLI, &["hook", "run", "--hook", "session-start", "--harness", "codex"]);
+        String::from_utf8(hook.stdin(std::fs::File::open(payload).unwrap()).output().unwrap().stdout).unwrap()
+    };
+    assert!((0..50).map(brief).any(|brief| brief.contains("We print on Fridays")));
+}

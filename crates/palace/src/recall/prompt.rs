@@ -183,7 +183,12 @@ impl Judge<'_> {
         let news_in = |text: &str| subject::of(text).difference(&self.subject).count();
         let told =
             subject::sentences(text).into_iter().map(|span| &text[span]).filter(|sentence| !is_question(sentence));
-        let has_news = if is_prompt { told.map(news_in).sum() } else { news_in(text) } > 0;
+        // Of a code that is asked about, that the agent said it, and when, is news enough.
+        let has_news = if is_prompt {
+            told.map(news_in).sum::<usize>() > 0
+        } else {
+            news_in(text) > 0 || reason == Reason::ExactMatch
+        };
         let wants_answer = is_prompt && is_question(text);
         let other_half = if wants_answer { self.answer_to(&hit.drawer)? } else { hit.partner.clone() };
         let other_half = other_half.filter(|other| {
