@@ -84,6 +84,10 @@ impl Upkeep {
         }
         // Set first, so that a fault is met once for each write and not once a second.
         self.settled = Some(activity);
+        if !palace.resume_forgetting(job)? {
+            // The process that is at it may yet be killed.
+            self.settled = None;
+        }
         let Some(_alone) =
             FileLock::acquire(&palace.settings.folder.join(EMBED_LOCK), Access::Exclusive, Duration::ZERO)?
         else {

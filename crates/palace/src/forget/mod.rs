@@ -8,6 +8,7 @@ mod gate;
 mod passing;
 mod private;
 mod record;
+mod traces;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -159,8 +160,8 @@ impl Palace {
         };
         self.index.purge(&self.store, is_forgotten, job)?;
         files.remove_copies()?;
-        failpoint::step("forget.before_wipe")?;
-        self.store.wipe(job)?;
+        failpoint::step("forget.before_log")?;
+        self.store.empty_log(job)?;
         self.store.conclude_forgetting(unfinished)
     }
 

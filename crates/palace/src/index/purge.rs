@@ -50,6 +50,11 @@ impl Index {
         Ok(())
     }
 
+    pub fn dictionaries(&self) -> Result<Vec<Vec<String>>> {
+        let published = Published::open(&self.folder(), None, Checked::Always)?;
+        published.iter().flat_map(|index| &index.segments).map(|each| each.terms_starting("", usize::MAX)).collect()
+    }
+
     fn remove_other_formats(&self) -> Result<()> {
         let root = self.root();
         for other in fs::read_dir(&root).during("list", &root)?.flatten().filter(|other| other.file_name() != FOLDER) {

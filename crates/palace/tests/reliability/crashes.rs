@@ -119,7 +119,7 @@ fn a_forget_has_either_not_begun_or_is_finished_by_the_next_run() {
                 assert!(!is_acknowledged && !was_unfinished && when.starts_with("step 0,"), "{when}");
             }
         });
-        assert_reached(&steps, "forget.before_index forget.after_merge forget.before_wipe forget.after_slice");
+        assert_reached(&steps, "forget.before_index forget.after_merge forget.before_log");
     }
 }
 

@@ -3,10 +3,10 @@
 mod arrivals;
 mod columns;
 mod drawers;
+mod log;
 mod sweep;
 #[cfg(test)]
 mod tests;
-mod wipe;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};

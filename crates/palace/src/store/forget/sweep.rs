@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::forget::Gate;
 use crate::job::Job;
 use crate::store::{Snapshot, Store, Transaction, first};
-use crate::{embed, failpoint, ids, spans};
+use crate::{embed, ids, spans};
 
 const ROWS_PER_SNAPSHOT: usize = 2000;
 const ROWS_PER_COMMIT: usize = 200;
@@ -49,7 +49,6 @@ impl Store {
             }
             tx.commit_and_pause()?;
         }
-        failpoint::step("forget.after_texts")?;
         let tables = self.snapshot()?.tables_with_text()?;
         for table in &tables {
             let keys = self.keys_with_strings(table, gate, job)?;
