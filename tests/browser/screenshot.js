@@ -10,7 +10,10 @@ try {
   const page = await browser.newPage({ viewport: { width: 1200, height: 1040 }, locale: "en-GB" });
   await page.goto(await world.start("ui", "--no-open"));
   await page.locator(".room").first().waitFor();
-  await page.screenshot({ path: join(import.meta.dirname, "../../docs/viewer.png") });
+  await page.screenshot({
+    path: join(import.meta.dirname, "../../docs/viewer.png"),
+    clip: { x: 0, y: 0, width: 1200, height: 940 },
+  });
 } finally {
   await browser.close();
   world.remove();
