@@ -44,11 +44,9 @@ fn judge_hosts(config: &Config, palace: &Palace) -> Result<Vec<Verdict>> {
         let mut found: Vec<_> = places.files(host).iter().flat_map(|file| judge_file(file, wish, config)).collect();
         let failures: Vec<_> = unsaved.iter().filter(|failure| failure.host == host.id()).collect();
         if let Some(failure) = failures.last() {
-            let count = counted(failures.len() as u64, "conversation");
-            found.push((
-                Severity::Fault,
-                format!("{count} could not be saved: {}", failure.error.trim_end_matches('.')),
-            ));
+            let (count, cause) = (counted(failures.len() as u64, "conversation"), failure.error.trim_end_matches('.'));
+            let name = shown(&failure.transcript, config);
+            found.push((Severity::Fault, format!("{count} could not be saved ({name}: {cause})")));
         }
         let last_save = saves.iter().find(|save| save.host == host.id());
         found.extend(match last_save {

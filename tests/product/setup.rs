@@ -216,4 +216,8 @@ fn doctor_follows_a_host_from_unwired_to_saving_to_broken() {
     assert_eq!(read(&world, CLAUDE), wired);
     world.write(".gemini/config/plugins/mempalace/hooks.json", r#"{"command": "/x/mempal_save_hook_antigravity.sh"}"#);
     expect("ok", "hooks.json has hooks of the Python package");
+
+    let payload = json!({"session_id": "two", "transcript_path": world.write("two.jsonl", "{\"novel\": 1}\n")});
+    typed(world.command(CLI, &["hook", "run", "--hook", "stop", "--harness", "claude-code"]), &payload.to_string());
+    expect("fault", "1 conversation could not be saved (~/two.jsonl: ");
 }
