@@ -77,9 +77,10 @@ impl Hook<'_> {
     fn save_own(&self) -> Result<u64> {
         let (config, subject) = (self.config, &self.subject);
         pending::set(config, subject, Some(State::Saving));
+        let is_written = self.payload.await_transcript(self.event, subject);
         let saved = self.save(subject, self.payload.early_turn(self.event, subject));
         let state = match &saved {
-            Ok(_) => (self.event == Event::Prompt).then_some(State::AwaitingReply),
+            Ok(_) => (self.event == Event::Prompt || !is_written).then_some(State::AwaitingReply),
             Err(error) => Some(State::Failed(format!("{error:#}"))),
         };
         pending::set(config, subject, state);

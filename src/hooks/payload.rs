@@ -1,6 +1,7 @@
 //! What a host writes to a hook's standard input. Anything that is missing, or of another type, counts as absent.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use palace::recall::EarlyTurn;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ use crate::render::complain;
 
 const TRANSCRIPT_EXTENSIONS: [&str; 4] = ["jsonl", "json", "txt", "db"];
 const LONGEST_ID: usize = 200;
+const LONGEST_LAG: Duration = Duration::from_secs(1);
 
 pub struct Payload {
     /// Some hosts run the hooks that were set up for another, so this need not be the one that was named.
@@ -53,6 +55,24 @@ impl Payload {
         let mut payload = Self { host: named, fields: fields.unwrap_or_default() };
         payload.host = payload.sender().unwrap_or(named);
         payload
+    }
+
+    /// Copilot CLI writes its transcript about 100 ms after an event, and sends no reply in its place. So at the end
+    /// of a turn this waits for a write that is later than the event. Returns false if none came.
+    pub fn await_transcript(&self, event: Event, subject: &Subject) -> bool {
+        let lags = self.host == Host::Copilot && matches!(event, Event::Stop | Event::SessionEnd);
+        let (true, Some(milliseconds), Some(path)) = (lags, self.fields["timestamp"].as_u64(), &subject.transcript)
+        else {
+            return true;
+        };
+        let Some(fired) = SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(milliseconds)) else { return true };
+        while !path.metadata().and_then(|found| found.modified()).is_ok_and(|written| written > fired) {
+            if !fired.elapsed().is_ok_and(|waited| waited < LONGEST_LAG) {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        true
     }
 
     fn sender(&self) -> Option<Host> {

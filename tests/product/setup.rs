@@ -221,3 +221,23 @@ fn doctor_follows_a_host_from_unwired_to_saving_to_broken() {
     typed(world.command(CLI, &["hook", "run", "--hook", "stop", "--harness", "claude-code"]), &payload.to_string());
     expect("fault", "1 conversation could not be saved (~/two.jsonl: ");
 }
+
+#[test]
+fn a_transcript_that_copilot_writes_after_its_last_hook_is_not_lost() {
+    let world = bare_world();
+    world.ok(&["setup", "--yes", "--only", "copilot"]);
+    let hooks = parsed(&world, ".copilot/hooks/mempalace.json");
+    let fire = |event: &str, session: &str| {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+        let payload = json!({"sessionId": session, "timestamp": now, "cwd": world.home});
+        let line = hooks["hooks"][event][0]["bash"].as_str().unwrap();
+        assert_eq!(typed(world.command("/bin/sh", &["-c", line]), &payload.to_string()).code, 0);
+    };
+    fire("agentStop", "one");
+    fire("sessionEnd", "one");
+    let start = json!({"type": "session.start", "id": "1", "data": {"sessionId": "one"}});
+    let turn = json!({"type": "user.message", "id": "2", "data": {"content": "Written late."}});
+    world.write(".copilot/session-state/one/events.jsonl", format!("{start}\n{turn}\n"));
+    fire("sessionStart", "two");
+    assert_eq!(world.texts(), ["Written late."]);
+}
