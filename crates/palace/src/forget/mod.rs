@@ -20,6 +20,7 @@ pub(crate) use self::gate::MARK_IN_PATHS;
 pub use self::gate::{Gate, MARK};
 pub use self::record::Forgotten;
 use crate::drawer::{Drawer, DrawerNo};
+use crate::embed::{self, Drain};
 use crate::error::{Error, Result};
 use crate::index::Row;
 use crate::job::Job;
@@ -34,6 +35,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 const SHORTEST_STRING: usize = 4;
 const LONGEST_STRING: usize = 100_000;
 const SAMPLE: usize = 10;
+const MOST_EMBEDDED: u64 = 256;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Target {
@@ -51,7 +53,7 @@ pub enum Target {
 pub struct Forgetting {
     /// How many go or, for a string, how many have it.
     pub drawers: u64,
-    /// The first few, masked. A string is shown as [`MARK`].
+    /// The first few, masked. In their texts, headings and titles a string is shown as [`MARK`].
     pub sample: Vec<Drawer>,
     /// How many other rows have the string, by table.
     pub other_rows: BTreeMap<String, u64>,
@@ -90,7 +92,22 @@ impl Palace {
             Plan::Drawers(selection) => self.store.forget_drawers(selection)?,
             Plan::Strings(strings) => self.store.forget_strings(strings)?,
         }
-        self.finish_forgetting(job).map(|_| forgetting)
+        self.finish_forgetting(job)?;
+        if matches!(plan, Plan::Strings(_)) {
+            self.embed_few(job).unwrap_or_else(|error| tracing::debug!("the changed text waits for vectors: {error}"));
+        }
+        Ok(forgetting)
+    }
+
+    /// Gives the changed drawers new vectors, unless the backlog is long enough to be a server's or a mine's job.
+    fn embed_few(&self, job: &Job<'_>) -> Result<()> {
+        let (store, model) = (&self.store, self.store.snapshot()?.models()?.searched);
+        if !(1..=MOST_EMBEDDED).contains(&model.waiting) {
+            return Ok(());
+        }
+        let (embedder, threads) = (&self.embedders.load(&model.name)?, self.embedders.settings.threads);
+        let waiting = store.snapshot()?.backlog(model.no, None)?;
+        Drain { store, embedder, model: model.no, threads, deadline: None, job }.run(&waiting).map(drop)
     }
 
     /// Whether a forget was begun and has not been finished.
@@ -227,9 +244,13 @@ impl Palace {
         let snapshot = self.store.snapshot()?;
         let sample = drawers.iter().take(SAMPLE).filter_map(|&no| snapshot.drawer_by_no(no).transpose());
         let mut sample = sample.collect::<Result<Vec<_>>>()?;
-        for drawer in &mut sample {
-            if gate.is_some_and(|gate| spans::update(&mut drawer.text, |text| gate.text(text))) {
-                drawer.passages = crate::embed::cut(&drawer.text, None);
+        if let Some(gate) = gate {
+            for drawer in &mut sample {
+                let title = drawer.source.iter_mut().flat_map(|source| &mut source.title);
+                for text in title.chain(&mut drawer.heading).chain([&mut drawer.text]) {
+                    spans::update(text, |text| gate.text(text));
+                }
+                drawer.passages = embed::cut(&drawer.text, None);
             }
         }
         snapshot.mask(&mut sample).map(|()| sample)

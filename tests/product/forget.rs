@@ -1,1 +1,0 @@
-//! Forgetting, and secrets.
