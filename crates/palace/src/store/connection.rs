@@ -59,6 +59,11 @@ impl Connection {
         Ok(Self { db, open_lock: None })
     }
 
+    /// For reading a backup, as it is.
+    pub fn of_copy(path: &Path) -> Result<Self> {
+        Ok(Self { db: open_read_only(path)?, open_lock: None })
+    }
+
     /// The others may not notice later writes.
     pub fn is_reusable(&self) -> bool {
         self.open_lock.is_some()

@@ -72,7 +72,7 @@ fn json_in<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> rusq
 }
 
 /// The milliseconds and the counter of a clock reading.
-fn parse_clock(hlc: &str) -> Option<(i64, i64)> {
+pub(crate) fn parse_clock(hlc: &str) -> Option<(i64, i64)> {
     let (millis, rest) = hlc.split_once('-')?;
     let (count, _) = rest.split_once('-').filter(|(count, _)| millis.len() == 13 && count.len() == 6)?;
     Some((millis.parse().ok()?, i64::from_str_radix(count, 16).ok()?))
@@ -108,10 +108,7 @@ impl Store {
                 return Err(Error::invalid(format!("event {} says that it was written here, and was not", event.id)));
             }
             let clock = parse_clock(&event.hlc);
-            tx.run(
-                "UPDATE palace SET clock_millis = ?1, clock_count = ?2 WHERE (clock_millis, clock_count) < (?1, ?2)",
-                clock.ok_or_else(|| Error::invalid(format!("event {} has a malformed hlc", event.id)))?,
-            )?;
+            tx.observe_clock(clock.ok_or_else(|| Error::invalid(format!("event {} has a malformed hlc", event.id)))?)?;
             let seq = tx.next_seq()?;
             tx.insert_event(seq, event, drawer.as_ref())?;
             received += 1;
@@ -130,7 +127,7 @@ impl Store {
 
 impl Transaction<'_> {
     /// The counter's row stays locked until the commit, so numbers are in commit order and have no gaps.
-    fn next_seq(&self) -> Result<u64> {
+    pub(super) fn next_seq(&self) -> Result<u64> {
         self.count("UPDATE palace SET last_event = last_event + 1 RETURNING last_event", [])
     }
 

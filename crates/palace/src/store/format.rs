@@ -13,7 +13,7 @@ use crate::locks::{Access, FileLock};
 use crate::{disk, failpoint, ids};
 
 /// Step `n` turns format `n` into format `n + 1`. A released step is never edited, only followed by new ones.
-const STEPS: &[&str] = &[concat!(
+pub(super) const STEPS: &[&str] = &[concat!(
     include_str!("format_1/memory.sql"),
     include_str!("format_1/merging.sql"),
     include_str!("format_1/forgetting.sql"),
@@ -22,6 +22,11 @@ const STEPS: &[&str] = &[concat!(
 )];
 /// "MPal", so that `file` and we can tell a palace from any other SQLite database.
 const APPLICATION_ID: u32 = 0x4d50_616c;
+
+/// Whether a file that begins so is a palace's database, of any format.
+pub(crate) fn is_palace_header(start: &[u8]) -> bool {
+    start.starts_with(b"SQLite format 3\0") && start.get(68..72) == Some(&APPLICATION_ID.to_be_bytes())
+}
 
 /// Builds the database under another name and links it in, so that an empty file at the real name is always damage.
 pub(super) fn create(folder: &Path, model: &str) -> Result<()> {

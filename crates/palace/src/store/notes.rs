@@ -156,7 +156,8 @@ impl Transaction<'_> {
         let vectors = self.vectors_of(no)?;
         self.remove_drawer(no)?;
         self.drop_vectors_if_unused(&vectors)?;
-        self.run("INSERT OR REPLACE INTO tombstones (id, clock) VALUES (?1, ?2)", [id, &self.tick()?])?;
+        let sql = "INSERT INTO tombstones (id, clock) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET clock = ?2";
+        self.run(sql, [id, &self.tick()?])?;
         // What it replaced is current again.
         self.run("UPDATE drawers SET replaced_by = NULL WHERE replaced_by = ?1", [id]).map(drop)
     }

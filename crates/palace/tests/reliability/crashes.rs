@@ -137,3 +137,26 @@ fn a_salvage_can_always_be_run_again() {
     });
     assert_reached(&steps, "salvage.before_swap");
 }
+
+#[test]
+fn a_restore_leaves_one_palace_or_the_other_and_keeps_the_previous() {
+    let (scene, _guard) = Scene::new();
+    let (backup, [early, late]) = (scene.root.join("backup"), ["early", "late"].map(String::from));
+    scene.perform(&scene.open(), &Action::Add(early.clone())).unwrap();
+    scene.open().back_up(&backup, false, &palace::Job::unattended()).unwrap();
+    scene.perform(&scene.open(), &Action::Add(late.clone())).unwrap();
+    let steps = at_every_step(&scene, &Action::Restore(backup), |palace, is_acknowledged, when| {
+        assert_sound(palace, when);
+        let is_restored = !texts(palace).contains(&late);
+        let mut files = std::fs::read_dir(scene.folder()).unwrap().map(|file| file.unwrap().file_name());
+        let has_previous = files.any(|name| {
+            name.to_str().is_some_and(|name| name.starts_with("palace.previous") && !name.contains(".part"))
+        });
+        assert!(
+            texts(palace).contains(&early) && is_restored >= is_acknowledged && has_previous >= is_restored,
+            "{when}"
+        );
+        assert_eq!(found(palace, "late").is_empty(), is_restored, "{when}");
+    });
+    assert_reached(&steps, "restore.before_copy restore.after_copy");
+}

@@ -28,6 +28,7 @@ pub enum Action {
     ForgetWing(String),
     Search(String),
     Repair,
+    Restore(PathBuf),
 }
 
 impl Scene {
@@ -114,6 +115,7 @@ impl Scene {
             Action::ForgetText(text) => palace.forget(&Target::Text(text.clone()), &job).map(drop),
             Action::ForgetWing(wing) => palace.forget(&Target::Wing(wing.clone()), &job).map(drop),
             Action::Search(text) => palace.search(&Query::new(text, 5)).map(drop),
+            Action::Restore(backup) => palace.restore(backup, true, &job).map(drop),
             Action::Repair => palace.repair(false, &job).map(drop),
         }
     }

@@ -8,7 +8,8 @@ use crate::store::Snapshot;
 
 /// These hold only our own words, hashes, clocks and dates, where a forgotten string can be only by chance.
 const OURS: &str = "clock placed hlc replica origin_replica kind status host digest sha256 recipe fingerprint skipped \
-    created_at updated_at valid_from valid_to edit occasion reason import_passes.part models.name projects.key sources.key tunnels.id";
+    created_at updated_at valid_from valid_to edit revives occasion reason \
+    import_passes.part models.name projects.key sources.key tunnels.id";
 
 pub(super) fn is_ours(table: &str, column: &str) -> bool {
     OURS.split_whitespace().any(|name| name == column || name.split_once('.') == Some((table, column)))

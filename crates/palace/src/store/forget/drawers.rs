@@ -122,6 +122,7 @@ impl Store {
             let drawers: Vec<_> =
                 nos.iter().filter_map(|&no| tx.drawer_by_no(no).transpose()).collect::<Result<_>>()?;
             tx.bury_copies(&drawers, &unfinished.drawers)?;
+            drawers.iter().try_for_each(|drawer| tx.mark_forgotten(&drawer.id))?;
             tx.commit_and_pause()?;
             self.delete_drawers(&Vec::from_iter(drawers.iter().map(|drawer| drawer.id.as_str())))?;
         }
@@ -172,8 +173,13 @@ impl Transaction<'_> {
     }
 
     fn bury_part(&self, part: Buried<'_>, source: &str) -> Result<()> {
-        let sql = "INSERT OR IGNORE INTO tombstones (id, clock) VALUES (?1, ?2)";
-        self.run(sql, [part.id(source), self.tick()?]).map(drop)
+        self.mark_forgotten(&part.id(source))
+    }
+
+    fn mark_forgotten(&self, id: &str) -> Result<()> {
+        let sql =
+            "INSERT INTO tombstones (id, clock, forgotten) VALUES (?1, ?2, 1) ON CONFLICT DO UPDATE SET forgotten = 1";
+        self.run(sql, [id, &self.tick()?]).map(drop)
     }
 
     /// Deals with the other places that have these drawers' words, or could get them.
@@ -215,7 +221,7 @@ impl Transaction<'_> {
     }
 
     /// A task's drawer repeats the body of its request.
-    fn empty_request(&self, task: &Drawer) -> Result<()> {
+    pub(in crate::store) fn empty_request(&self, task: &Drawer) -> Result<()> {
         let requests = self.all("SELECT e.id FROM tasks t JOIN events e ON e.seq = t.request", [], first::<String>)?;
         let request = requests.iter().find(|id| ids::task(id) == task.id);
         self.run("UPDATE events SET body = ?2 WHERE id = ?1", params![request, MARK]).map(drop)

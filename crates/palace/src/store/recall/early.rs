@@ -2,13 +2,14 @@
 //!
 //! One is stored at once, under an id that marks it, and gives way to the transcript's turn when that is read.
 
+use rusqlite::params;
 use sources::Role;
 
 use crate::drawer::Kind;
 use crate::error::Result;
 use crate::ids;
 use crate::store::rows::{read_drawer, select_drawers};
-use crate::store::{ConversationPart, NewTurn, Snapshot, Transaction};
+use crate::store::{ConversationPart, NewTurn, Snapshot, Transaction, first};
 
 const PREFIX: &str = "drawer_early_";
 /// A reply that a host hands over whole may be this many turns in its transcript.
@@ -67,6 +68,36 @@ impl Transaction<'_> {
             }
         }
         Ok(())
+    }
+
+    /// For a merge, which may bring an early turn and the transcript's in either order. Returns how many went.
+    pub(in crate::store) fn retire_replaced_early_turns(&mut self) -> Result<u64> {
+        let (sql, mut retired) = (select_drawers!("WHERE d.id > ?1 AND d.id < ?1 || '~' AND d.clock IS NULL"), 0);
+        for turn in self.all(sql, [PREFIX], read_drawer)? {
+            let source = turn.source.as_ref().map(|source| source.no);
+            if self.is_replaced_early_turn(&turn.id, source, (turn.kind, turn.position), &turn.text)? {
+                self.remove_drawer(turn.no)?;
+                retired += 1;
+            }
+        }
+        Ok(retired)
+    }
+
+    /// Whether this is an early turn whose words the transcript has brought, at its position or after.
+    pub(in crate::store) fn is_replaced_early_turn(
+        &self,
+        id: &str,
+        source: Option<i64>,
+        (kind, position): (Kind, u32),
+        text: &str,
+    ) -> Result<bool> {
+        let Some(source) = source.filter(|_| id.starts_with(PREFIX)) else { return Ok(false) };
+        let sql = "SELECT text FROM drawers WHERE source = ?1 AND position >= ?2 AND +kind = ?3 AND instr(id, ?4) <> 1
+                   ORDER BY position LIMIT ?5";
+        let later: Vec<String> =
+            self.all(sql, params![source, position, kind as u8, PREFIX, MOST_PIECES as u32], first)?;
+        let before = if kind == Kind::Assistant { self.reply_before(source, position)? } else { String::new() };
+        Ok(!later.is_empty() && (before + &squeezed(&later.concat())).contains(&squeezed(text)))
     }
 
     /// Whether this is an early turn that the transcript has already brought.

@@ -1,0 +1,211 @@
+//! Reading the store as records, in an order that depends on what it holds and not on how that arrived.
+
+use rusqlite::{Row, named_params};
+
+use super::tables::Table;
+use crate::drawer::DrawerNo;
+use crate::error::{Error, Result};
+use crate::store::{Snapshot, first};
+use crate::transfer::Selection;
+use crate::transfer::record::{self, Record, SourceKind};
+
+/// Whether the drawer `d` is selected.
+const IS_SELECTED: &str = "d.said_at >= :since AND d.said_at < :before
+    AND (:wing IS NULL OR (SELECT wing FROM rooms WHERE no = d.room) = :wing)";
+
+type Visit<'v> = dyn FnMut(Record) -> Result<()> + 'v;
+
+impl Snapshot<'_> {
+    /// One record is in memory at a time. To put facts and events in order, SQLite also holds their keys.
+    pub fn each_record(&self, selection: &Selection, visit: &mut Visit<'_>) -> Result<()> {
+        let (is_whole, said) = (selection.is_whole(), selection.period.micros());
+        let bounds = named_params! {":since": said.start, ":before": said.end, ":wing": selection.wing};
+        // Part of a palace has only the sources, projects and entities that its drawers and facts name.
+        let only = |condition: &str| {
+            if is_whole { "coalesce(:since, :before, :wing) NOTNULL".into() } else { condition.to_owned() }
+        };
+        let has_drawers = format!("EXISTS (SELECT 1 FROM drawers d WHERE d.source = s.no AND {IS_SELECTED})");
+        let source_is_wanted = only(&has_drawers);
+        let project_is_wanted =
+            only(&format!("EXISTS (SELECT 1 FROM sources s WHERE s.project = p.no AND {has_drawers})"));
+        let fact_is_wanted = "filed_at >= :since AND filed_at < :before AND (:wing IS NULL OR :wing =
+            (SELECT r.wing FROM drawers d JOIN rooms r ON r.no = d.room WHERE d.id = source_drawer))";
+
+        if is_whole {
+            self.forgotten_in_order()?.into_iter().try_for_each(|forgotten| visit(Record::Forgotten(forgotten)))?;
+            self.each_of("ORDER BY id", &[], |row| visit(Record::Tombstone(row)))?;
+            self.each_of("ORDER BY wing, project", &[], |row| visit(Record::WingRoute(row)))?;
+        }
+        self.each_row(
+            &format!("SELECT key, wing, revised_at FROM projects p WHERE {project_is_wanted} ORDER BY key"),
+            bounds,
+            read_project,
+            |project| visit(Record::Project(project)),
+        )?;
+        self.each_row(
+            &format!(
+                "SELECT path, key FROM roots JOIN projects p ON p.no = project WHERE {project_is_wanted} ORDER BY path"
+            ),
+            bounds,
+            |row| Ok(Record::Root(record::Root { path: row.get(0)?, project: row.get(1)? })),
+            &mut *visit,
+        )?;
+
+        let of_source =
+            format!("SELECT no FROM drawers d WHERE source = :source AND {IS_SELECTED} ORDER BY position, id");
+        self.each_row(
+            &format!("SELECT no FROM sources s WHERE {source_is_wanted} ORDER BY key"),
+            bounds,
+            first,
+            |no: i64| {
+                visit(Record::Source(self.source_record(no)?.into()))?;
+                let params = [bounds, named_params! {":source": no}].concat();
+                self.each_row(&of_source, &params[..], first, |no| {
+                    visit(Record::Drawer(self.drawer_record(no)?.into()))
+                })
+            },
+        )?;
+        self.each_row(
+            &format!(
+                "SELECT no FROM drawers d WHERE NOT EXISTS (SELECT 1 FROM sources WHERE no = d.source) AND {IS_SELECTED}
+                 ORDER BY id"
+            ),
+            bounds,
+            first,
+            |no| visit(Record::Drawer(self.drawer_record(no)?.into())),
+        )?;
+        self.each_row(
+            &format!(
+                "SELECT d.id, s.key, t.position
+                 FROM sources s CROSS JOIN shared_turns t ON t.source = s.no CROSS JOIN drawers d ON d.no = t.drawer
+                 WHERE {IS_SELECTED} AND {source_is_wanted} ORDER BY s.key, t.position, d.id"
+            ),
+            bounds,
+            |row| Ok(record::SharedTurn { drawer: row.get(0)?, source: row.get(1)?, position: row.get(2)? }),
+            |turn| visit(Record::SharedTurn(turn)),
+        )?;
+
+        let tunnel_is_wanted = only(
+            "state = 0 AND created_at >= :since AND created_at < :before
+             AND (:wing IS NULL OR :wing IN (source_wing, target_wing))",
+        );
+        self.each_of(&format!("WHERE {tunnel_is_wanted} ORDER BY id"), bounds, |row| {
+            visit(Record::Tunnel(Box::new(row)))
+        })?;
+        if is_whole {
+            self.each_of("ORDER BY wing, a, b", &[], |row| visit(Record::DeletedHallway(row)))?;
+        }
+        let entity_is_wanted =
+            only(&format!("EXISTS (SELECT 1 FROM facts WHERE (subject = key OR object = key) AND {fact_is_wanted})"));
+        self.each_of(&format!("WHERE {entity_is_wanted} ORDER BY key"), bounds, |row| visit(Record::Entity(row)))?;
+        let facts = format!("WHERE {fact_is_wanted} ORDER BY filed_at, clock, id");
+        self.each_sorted(&facts, bounds, |row| visit(Record::Fact(Box::new(row))))?;
+        // Peers ask each other for events above a number, so a log with holes in it would never be filled.
+        if is_whole {
+            self.each_of("ORDER BY id", &[], |row| visit(Record::Artifact(row)))?;
+            self.each_sorted("ORDER BY hlc, id", &[], |row| visit(Record::Event(Box::new(row))))?;
+        }
+        Ok(())
+    }
+
+    fn each_of<T: Table>(&self, rest: &str, params: Named<'_>, visit: impl FnMut(T) -> Result<()>) -> Result<()> {
+        self.each_row(&T::select(rest), params, T::read, visit)
+    }
+
+    /// For an order that no index has: the sort does not carry whole rows.
+    fn each_sorted<T: Table>(
+        &self,
+        rest: &str,
+        params: Named<'_>,
+        mut visit: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let by_number = T::select("WHERE rowid = ?1");
+        self.each_row(&format!("SELECT rowid FROM {} {rest}", T::NAME), params, first, |number: i64| {
+            visit(self.the(&by_number, [number], T::read)?)
+        })
+    }
+
+    pub(super) fn source_record(&self, no: i64) -> Result<record::Source> {
+        let sql =
+            "SELECT s.key, kind, path, p.key, relative, member, digest, missing, r.wing, r.room, host, title, branch,
+                          directory, s.revised_at
+                   FROM sources s LEFT JOIN projects p ON p.no = s.project LEFT JOIN rooms r ON r.no = s.room
+                   WHERE s.no = ?1";
+        let mut source = self.the(sql, [no], |row| {
+            Ok(record::Source {
+                key: row.get(0)?,
+                kind: row.get(1)?,
+                path: row.get(2)?,
+                project: row.get(3)?,
+                relative: row.get(4)?,
+                member: row.get(5)?,
+                digest: row.get(6)?,
+                missing: row.get(7)?,
+                wing: row.get(8)?,
+                room: row.get(9)?,
+                host: row.get(10)?,
+                title: row.get(11)?,
+                branch: row.get(12)?,
+                directory: row.get(13)?,
+                revised_at: row.get(14)?,
+                sections: Vec::new(),
+            })
+        })?;
+        if source.kind == SourceKind::Document {
+            source.sections =
+                self.all("SELECT id FROM drawers WHERE source = ?1 ORDER BY position, id", [no], first)?;
+        }
+        Ok(source)
+    }
+
+    /// Its text has been checked against its checksum.
+    pub(super) fn drawer_record(&self, no: DrawerNo) -> Result<record::Drawer> {
+        let drawer =
+            self.drawer_by_no(no)?.ok_or_else(|| Error::Damaged("an index names a drawer that is gone".into()))?;
+        let sql = "SELECT s.key, iif(d.clock IS NULL AND s.kind = 'document', s.digest, NULL), place, modified_at, d.revised_at, metadata, d.clock,
+                          placed, revives, edit
+                   FROM drawers d LEFT JOIN sources s ON s.no = d.source WHERE d.no = ?1";
+        let mut record = self.the(sql, [no], |row| {
+            Ok(record::Drawer {
+                id: drawer.id.clone(),
+                kind: drawer.kind,
+                wing: drawer.wing.clone(),
+                room: drawer.room.clone(),
+                source: row.get(0)?,
+                source_digest: row.get(1)?,
+                position: drawer.position,
+                slot: drawer.slot,
+                place: row.get(2)?,
+                heading: drawer.heading.clone(),
+                speaker: drawer.speaker.clone(),
+                said_at: drawer.said_at.into(),
+                filed_at: drawer.filed_at.into(),
+                modified_at: row.get(3)?,
+                revised_at: row.get(4)?,
+                added_by: drawer.added_by.clone(),
+                replaced_by: drawer.replaced_by.clone(),
+                metadata: row.get(5)?,
+                clock: row.get(6)?,
+                placed: row.get(7)?,
+                revives: row.get(8)?,
+                edit: row.get(9)?,
+                supersedes: Vec::new(),
+                passages: Vec::new(),
+                text: String::new(),
+            })
+        })?;
+        record.text = drawer.text;
+        record.set_ranges(&drawer.passages);
+        if record.edit.is_some() {
+            let sql = "SELECT edit FROM superseded_edits WHERE id = ?1 ORDER BY edit";
+            record.supersedes = self.all(sql, [&record.id], first)?;
+        }
+        Ok(record)
+    }
+}
+
+type Named<'p> = &'p [(&'p str, &'p dyn rusqlite::ToSql)];
+
+pub(super) fn read_project(row: &Row<'_>) -> rusqlite::Result<record::Project> {
+    Ok(record::Project { key: row.get(0)?, wing: row.get(1)?, revised_at: row.get(2)? })
+}

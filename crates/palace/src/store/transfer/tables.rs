@@ -1,0 +1,148 @@
+//! The records that are one row of one table, field for column.
+
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Params, Row, ToSql, params_from_iter};
+
+use crate::error::Result;
+use crate::store::{Snapshot, Transaction};
+use crate::transfer::record::{
+    Artifact, Clock, DeletedHallway, Entity, Event, Fact, Ids, Object, Real, SourceKind, Time, Tombstone, Tunnel,
+    TunnelState, WingRoute,
+};
+
+pub(super) trait Table: Sized {
+    const NAME: &str;
+    /// How many of the first columns are its key.
+    const KEY: usize;
+    const COLUMNS: &[&str];
+
+    fn read(row: &Row<'_>) -> rusqlite::Result<Self>;
+    fn values(&self) -> Vec<&dyn ToSql>;
+
+    fn select(rest: &str) -> String {
+        format!("SELECT {} FROM {} {rest}", list(Self::COLUMNS), Self::NAME)
+    }
+}
+
+macro_rules! tables {
+    ($($record:ident in $name:literal by $key:literal: $($field:ident)*;)*) => {$(
+        impl Table for $record {
+            const NAME: &str = $name;
+            const KEY: usize = $key;
+            const COLUMNS: &[&str] = &[$(stringify!($field)),*];
+
+            fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+                let mut columns = 0..;
+                Ok(Self { $($field: row.get(columns.next().unwrap_or(0))?),* })
+            }
+
+            fn values(&self) -> Vec<&dyn ToSql> {
+                vec![$(&self.$field),*]
+            }
+        }
+    )*};
+}
+
+tables! {
+    Tombstone in "tombstones" by 1: id clock forgotten;
+    WingRoute in "wing_routes" by 2: wing project target clock;
+    Tunnel in "tunnels" by 1: id source_wing source_room source_drawer target_wing target_room target_drawer label kind
+        created_at updated_at strength stability last_followed times_followed state clock;
+    DeletedHallway in "deleted_hallways" by 3: wing a b clock;
+    Entity in "entities" by 1: key name;
+    Fact in "facts" by 1: id subject predicate object valid_from valid_to confidence source_closet source_file
+        source_drawer filed_at clock;
+    Artifact in "artifacts" by 1: id kind sha256 created_by created_at origin_replica metadata content;
+    Event in "events" by 1: id origin_replica origin_seq hlc created_at r#type stream room topic from_agent to_agent
+        correlation_id branch base_commit status artifact_ids metadata body;
+}
+
+pub(super) fn list(columns: &[&str]) -> String {
+    columns.join(", ").replace("r#", "")
+}
+
+/// `?1, ?2, ...`
+pub(super) fn parameters(count: usize) -> String {
+    (1..=count).map(|number| format!("?{number}")).collect::<Vec<_>>().join(", ")
+}
+
+impl Snapshot<'_> {
+    /// The row that has the key of `like`.
+    pub(super) fn row_like<T: Table>(&self, like: &T) -> Result<Option<T>> {
+        let sql = T::select(&format!("WHERE ({}) = ({})", list(&T::COLUMNS[..T::KEY]), parameters(T::KEY)));
+        self.one(&sql, &like.values()[..T::KEY], T::read)
+    }
+
+    /// Holds one row at a time.
+    pub(super) fn each_row<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl Fn(&Row<'_>) -> rusqlite::Result<T>,
+        mut visit: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        self.db().prepare_cached(sql)?.query_map(params, read)?.try_for_each(|item| visit(item?))
+    }
+}
+
+impl Transaction<'_> {
+    /// A row that exists keeps its place in the table.
+    pub(super) fn put_row<T: Table>(&self, record: &T) -> Result<()> {
+        let (name, key) = (T::NAME, list(&T::COLUMNS[..T::KEY]));
+        let (columns, values) = (list(T::COLUMNS), parameters(T::COLUMNS.len()));
+        let sql = format!(
+            "INSERT INTO {name} ({columns}) VALUES ({values}) ON CONFLICT ({key}) DO UPDATE SET ({columns}) = ({values})"
+        );
+        self.run(&sql, params_from_iter(record.values())).map(drop)
+    }
+}
+
+macro_rules! stored_as_they_are {
+    ($($type:ident),*) => {$(
+        impl ToSql for $type {
+            fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+                self.0.to_sql(to)
+            }
+        }
+
+        impl FromSql for $type {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                FromSql::column_result(value).map(Self)
+            }
+        }
+    )*};
+}
+stored_as_they_are!(Time, Clock, Real, Object);
+
+macro_rules! stored_as {
+    ($type:ident, $read:ident: $($variant:ident = $stored:literal),*) => {
+        impl ToSql for $type {
+            fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+                match self { $(Self::$variant => $stored.to_sql(to)),* }
+            }
+        }
+
+        impl FromSql for $type {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                match value.$read()? {
+                    $($stored => Ok(Self::$variant),)*
+                    _ => Err(FromSqlError::InvalidType),
+                }
+            }
+        }
+    };
+}
+stored_as!(SourceKind, as_str: Document = "document", Conversation = "conversation", Label = "label", Imported = "imported");
+stored_as!(TunnelState, as_i64: Kept = 0, Derived = 1, Deleted = 2);
+
+impl ToSql for Ids {
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        to.assign_transient_text(serde_json::json!(self).to_string())
+    }
+}
+
+impl FromSql for Ids {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map_err(|error| FromSqlError::Other(error.into()))
+    }
+}

@@ -1,0 +1,153 @@
+//! Backing a palace up, and putting a backup in its place.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::record::Record;
+use super::{Draft, Tally};
+use crate::disk;
+use crate::error::{During, Error, Result};
+use crate::job::Job;
+use crate::locks::Access;
+use crate::palace::{Palace, Settings};
+use crate::store::transfer::{Forgetting, Replacement, is_palace_header};
+
+/// In the palace's folder: where a backup is checked and made ready.
+const STAGE: &str = "restoring";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Contents {
+    pub drawers: u64,
+    pub facts: u64,
+    pub events: u64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Restored {
+    pub contents: Contents,
+    /// Where the palace that was here now is, unless it held nothing.
+    pub previous: Option<PathBuf>,
+    /// Whether the backup lacked some of what has been forgotten here, which has been applied to it.
+    pub forgot_again: bool,
+}
+
+/// A palace of its own, removed when dropped.
+struct Stage(Palace);
+
+impl Stage {
+    fn new(live: &Palace) -> Result<Self> {
+        let folder = live.settings.folder.join(STAGE);
+        if folder.exists() {
+            fs::remove_dir_all(&folder).during("remove", &folder)?;
+        }
+        disk::create_private_folder(&folder)?;
+        let stage = Self(Palace::new(Settings { folder, ..live.settings.clone() }));
+        Draft::new(&stage.0.store.path())?.publish().map(|()| stage)
+    }
+
+    /// Returns whether any of it was news.
+    fn forget(&self, forgetting: &Forgetting, job: &Job<'_>) -> Result<bool> {
+        let (Self(palace), mut tally) = (self, Tally::default());
+        // Strings first: they may change the ids that the tombstones name.
+        let strings = palace.adopt_forgotten(&forgetting.strings, job)?;
+        let tombstones = Vec::from_iter(forgetting.tombstones.iter().cloned().map(Record::Tombstone));
+        palace.store.merge(&tombstones, &*palace.gate()?, &mut tally)?;
+        palace.finish_forgetting(job).map(|_| strings + tally.removed > 0)
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.0.store.close_if_idle_for(std::time::Duration::ZERO);
+        let _ = fs::remove_dir_all(&self.0.settings.folder);
+    }
+}
+
+impl Palace {
+    /// Copies one moment of the palace, while others go on writing. The file appears once it has been read back whole.
+    pub fn back_up(&self, file: &Path, replace: bool, job: &Job<'_>) -> Result<Contents> {
+        let mut draft = self.draft(file, replace)?;
+        self.finish_forgetting(job)?;
+        self.store.copy_to(draft.path(), job)?;
+        let contents = self.store.verify_copy(draft.path())?;
+        draft.publish().map(|()| contents)
+    }
+
+    /// Makes the palace what it was at the backup, but for what has been forgotten since. Servers may be running.
+    /// A palace that holds anything is replaced only with `force`, and is kept.
+    pub fn restore(&self, file: &Path, force: bool, job: &Job<'_>) -> Result<Restored> {
+        self.check_backup(file)?;
+        let _lock = self.lock_request().acquire(Access::Exclusive, job)?;
+        let is_blank = self.store.snapshot().and_then(|old| old.is_blank());
+        if !force && matches!(is_blank, Ok(false) | Err(Error::Damaged(_))) {
+            return Err(Error::invalid(format!(
+                "there is already a palace at {}. Give --force to replace it, which keeps it as a backup, \
+                 or --palace to restore elsewhere",
+                self.settings.folder.display()
+            )));
+        }
+        let stage = Stage::new(self)?;
+        stage.0.store.fill_from(file, job).map_err(|error| match error {
+            Error::Damaged(cause) => {
+                Error::invalid(format!("{} is not a sound backup ({cause}), so nothing was changed", file.display()))
+            }
+            other => other,
+        })?;
+        let restored = match self.store.snapshot().and_then(|old| old.verify()) {
+            Err(Error::Damaged(_)) => self.restore_over_damage(&stage, job),
+            verdict => verdict.and_then(|()| self.restore_in_place(&stage, job)),
+        }?;
+        drop(stage);
+        // The restore is done whatever happens here: searches rebuild an index that does not fit.
+        if let Err(error) = self.index.rebuild(&self.store, job) {
+            job.notice(&format!("The search index is not complete yet ({error}). `mempalace repair` completes it."));
+        }
+        Ok(restored)
+    }
+
+    fn restore_in_place(&self, stage: &Stage, job: &Job<'_>) -> Result<Restored> {
+        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%3f");
+        let (previous, mut forgot_again) =
+            (self.settings.folder.join(format!("palace.previous-{time}.sqlite3")), false);
+        loop {
+            self.finish_forgetting(job)?;
+            let forgetting = self.store.snapshot()?.forgetting()?;
+            forgot_again |= stage.forget(&forgetting, job)?;
+            let contents = stage.0.store.snapshot()?.contents()?;
+            let replacement = self.store.replace_with(&stage.0.store, &forgetting, &mut Draft::new(&previous)?, job)?;
+            if let Replacement::Done { kept_previous } = replacement {
+                return Ok(Restored { contents, previous: kept_previous.then_some(previous), forgot_again });
+            }
+        }
+    }
+
+    fn restore_over_damage(&self, stage: &Stage, job: &Job<'_>) -> Result<Restored> {
+        let forgetting = self.store.snapshot().and_then(|old| old.forgetting()).unwrap_or_else(|_| {
+            job.notice(
+                "The damaged palace cannot tell what it had forgotten, so anything forgotten since the backup is back.",
+            );
+            Forgetting::default()
+        });
+        let forgot_again = stage.forget(&forgetting, job)?;
+        let contents = stage.0.store.snapshot()?.contents()?;
+        Ok(Restored { contents, previous: Some(self.store.replace_damaged_with(&stage.0.store)?), forgot_again })
+    }
+
+    fn check_backup(&self, file: &Path) -> Result<()> {
+        let refuse = |fault: &str| Err(Error::invalid(format!("{} {fault}", file.display())));
+        // Before it is opened: closing it would drop this process's locks.
+        if disk::resolve(file) == disk::resolve(&self.store.path()) {
+            return refuse("is this palace's own database. Give a file that `mempalace backup` wrote");
+        }
+        let mut start = Vec::new();
+        if file.metadata().during("read", file)?.is_file() {
+            File::open(file).and_then(|file| file.take(100).read_to_end(&mut start)).during("read", file)?;
+        }
+        match start.as_slice() {
+            start if is_palace_header(start) => Ok(()),
+            [b'{', ..] => refuse("is not a backup. For an export, use `mempalace import`"),
+            _ => refuse("is not a backup. Give a file that `mempalace backup` wrote"),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Writing a palace out as JSON Lines.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Contents;
+use super::record::Record;
+use crate::drawer::Period;
+use crate::error::{During, Result};
+use crate::job::{Job, Progress};
+use crate::palace::Palace;
+
+/// Rises when a record or a field is added or changes its meaning. Every earlier version stays readable.
+pub(super) const VERSION: u32 = 1;
+
+/// The lines around the records. They hold no time and no replica, so that equal palaces give equal bytes.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Frame {
+    MempalaceExport { version: u32 },
+    End {},
+}
+
+/// Part of a palace is its drawers, facts and tunnels there, with what they name. It has no deletions or events.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    pub wing: Option<String>,
+    /// In which a drawer was said, a fact filed or a tunnel made.
+    pub period: Period,
+}
+
+impl Selection {
+    pub fn is_whole(&self) -> bool {
+        self.wing.is_none() && self.period.is_unbounded()
+    }
+}
+
+impl Palace {
+    /// Shows `visit` one moment of the palace. Each source comes with its drawers, in order; those with none follow.
+    pub fn each_record(
+        &self,
+        selection: &Selection,
+        job: &Job<'_>,
+        mut visit: impl FnMut(Record) -> Result<()>,
+    ) -> Result<Contents> {
+        self.finish_forgetting(job)?;
+        let snapshot = self.store.snapshot()?;
+        let rooms = snapshot.rooms_matching(&crate::Filter { wing: selection.wing.clone(), ..Default::default() })?;
+        let (mut seen, total) = (Contents::default(), rooms.iter().map(|room| room.drawers).sum());
+        snapshot.each_record(selection, &mut |record| {
+            job.proceed()?;
+            match record {
+                Record::Drawer(_) => {
+                    seen.drawers += 1;
+                    if seen.drawers % 1024 == 0 {
+                        job.report(Progress::Reading { done: seen.drawers, total });
+                    }
+                }
+                Record::Fact(_) => seen.facts += 1,
+                Record::Event(_) => seen.events += 1,
+                _ => {}
+            }
+            visit(record)
+        })?;
+        Ok(seen)
+    }
+
+    /// `name` stands for `out` in errors.
+    pub fn export(&self, selection: &Selection, out: impl Write, name: &Path, job: &Job<'_>) -> Result<Contents> {
+        let mut out = BufWriter::with_capacity(1 << 16, out);
+        write_line(&mut out, &Frame::MempalaceExport { version: VERSION }).during("write", name)?;
+        let contents =
+            self.each_record(selection, job, |record| write_line(&mut out, &record).during("write", name))?;
+        write_line(&mut out, &Frame::End {}).and_then(|()| out.flush()).during("write", name)?;
+        Ok(contents)
+    }
+
+    /// The file appears whole or not at all.
+    pub fn export_to(&self, selection: &Selection, file: &Path, replace: bool, job: &Job<'_>) -> Result<Contents> {
+        let mut draft = self.draft(file, replace)?;
+        let contents = self.export(selection, draft.open()?, file, job)?;
+        draft.publish().map(|()| contents)
+    }
+}
+
+fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    out.write_all(b"\n")
+}

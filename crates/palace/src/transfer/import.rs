@@ -1,0 +1,220 @@
+//! Reading an export, and merging it in a batch at a time.
+
+use std::io::{BufRead, Read};
+use std::path::Path;
+
+use super::admit::Admission;
+use super::export::{Frame, VERSION};
+use super::record::Record;
+use crate::drawer::Kind;
+use crate::error::{During, Error, Result};
+use crate::job::{Job, Progress};
+use crate::palace::Palace;
+
+/// Other writers wait for a batch, so it is kept to some tens of milliseconds.
+const BYTES_PER_BATCH: usize = 1 << 20;
+const LONGEST_LINE: u64 = 512 << 20;
+const LONGEST_FIRST_LINE: u64 = 4096;
+const MOST_FAULTS_KEPT: usize = 20;
+
+/// What a merge did.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Tally {
+    /// Records that were new.
+    pub added: u64,
+    /// Records that were later than what was here.
+    pub updated: u64,
+    /// Records that were here already, or were earlier than what is.
+    pub present: u64,
+    /// Records that were left out, being of something deleted or forgotten.
+    pub deleted: u64,
+    /// Drawers that went from here: deleted there, or no longer in their file.
+    pub removed: u64,
+    /// Drawers that were made to keep the text that lost a conflict.
+    pub rivals: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Imported {
+    pub tally: Tally,
+    /// Records that lost a forgotten string or a secret on the way in.
+    pub scrubbed: u64,
+    pub bad_lines: u64,
+    /// The numbers and faults of the first of those.
+    pub faults: Vec<(u64, String)>,
+    /// An export's last line never came.
+    pub is_cut_short: bool,
+    /// Why vectors could not be made.
+    pub words_only: Option<String>,
+}
+
+impl Imported {
+    fn refuse(&mut self, line: u64, fault: String) {
+        self.bad_lines += 1;
+        self.faults.insert(self.faults.partition_point(|(earlier, _)| *earlier < line), (line, fault));
+        self.faults.truncate(MOST_FAULTS_KEPT);
+    }
+}
+
+impl Palace {
+    /// Merges an export of about `size` bytes, if that is known. A bad line costs only itself.
+    /// It takes no lock, and after an interruption it can simply be run again.
+    pub fn import(
+        &self,
+        input: impl Read,
+        name: &Path,
+        size: Option<u64>,
+        embed: bool,
+        job: &Job<'_>,
+    ) -> Result<Imported> {
+        let mut lines = Lines {
+            input: sources::decode::utf8_reader(input).during("read", name)?,
+            name,
+            number: 0,
+            read: 0,
+            is_open: true,
+            held: None,
+        };
+        lines.expect_header()?;
+        self.store.prepare_to_write()?;
+        let mut report = Imported::default();
+        self.indexing_beside(job, || {
+            while let Some(batch) = Some(lines.batch(&mut report)?).filter(|batch| !batch.is_empty()) {
+                job.proceed()?;
+                self.merge_lines(batch, &mut report, job)?;
+                size.inspect(|&total| job.report(Progress::Reading { done: lines.read.min(total), total }));
+            }
+            Ok(())
+        })?;
+        self.finish_forgetting(job)?;
+        report.is_cut_short |= lines.is_open;
+        if embed && self.status()?.waiting_for_vectors > 0 {
+            match self.finish_embedding(job) {
+                Err(Error::Model(cause)) => report.words_only = Some(cause),
+                other => drop(other?),
+            }
+        }
+        Ok(report)
+    }
+
+    fn merge_lines(&self, mut batch: Vec<(u64, Record)>, report: &mut Imported, job: &Job<'_>) -> Result<()> {
+        let mut strings = Vec::new();
+        batch.retain(|(_, record)| {
+            let string = if let Record::Forgotten(string) = record { Some(string) } else { None };
+            strings.extend(string.cloned());
+            string.is_none()
+        });
+        let new = self.adopt_forgotten(&strings, job)?;
+        report.tally.added += new;
+        report.tally.present += strings.len() as u64 - new;
+
+        let admission = Admission::new(self)?;
+        let (scrubbed, mut numbers, mut records) = (admission.scrub_sections(&mut batch), Vec::new(), Vec::new());
+        for (number, mut record) in batch {
+            match admission.admit(&mut record) {
+                Ok(is_scrubbed) => {
+                    report.scrubbed += u64::from(is_scrubbed || scrubbed.binary_search(&number).is_ok());
+                    numbers.push(number);
+                    records.push(record);
+                }
+                Err(fault) => report.refuse(number, fault),
+            }
+        }
+        for (at, fault) in self.store.merge(&records, &admission.gate, &mut report.tally)? {
+            report.refuse(numbers[at], fault);
+        }
+        Ok(())
+    }
+}
+
+/// How long a batch must be to end before this record. A document is one transaction, as it is in a mine.
+fn bytes_before(record: &Record) -> usize {
+    match record {
+        Record::Drawer(drawer) if drawer.kind == Kind::Section => 64 * BYTES_PER_BATCH,
+        _ => BYTES_PER_BATCH,
+    }
+}
+
+struct Lines<'a> {
+    input: Box<dyn BufRead + 'a>,
+    name: &'a Path,
+    number: u64,
+    read: u64,
+    /// Whether an export has begun and not ended.
+    is_open: bool,
+    /// The record that begins the next batch.
+    held: Option<(u64, Record)>,
+}
+
+impl Lines<'_> {
+    /// The next line that is not blank, or the first `longest` bytes of it.
+    fn next(&mut self, longest: u64) -> Result<Option<Vec<u8>>> {
+        loop {
+            let mut line = Vec::new();
+            let length = self.input.by_ref().take(longest).read_until(b'\n', &mut line).during("read", self.name)?;
+            (self.number, self.read) = (self.number + 1, self.read + length as u64);
+            if length == 0 || !line.trim_ascii().is_empty() {
+                return Ok((length > 0).then_some(line));
+            }
+        }
+    }
+
+    fn expect_header(&mut self) -> Result<()> {
+        let line = self.next(LONGEST_FIRST_LINE)?.unwrap_or_default();
+        let advice = match serde_json::from_slice(&line) {
+            Ok(Frame::MempalaceExport { version }) => return self.check_version(version),
+            _ if String::from_utf8_lossy(&line).contains("mempalace_export") => {
+                r#"its first line must be just {"mempalace_export":{"version":1}}, and end with a line feed"#
+            }
+            _ if line.is_empty() => "it is empty",
+            _ if line.starts_with(b"SQLite format 3\0") => "it is a database. For a backup, use `mempalace restore`",
+            _ if line.starts_with(b"\x1f\x8b") => "it is compressed. Pipe `gzip -dc` into `mempalace import -`",
+            _ => {
+                "it does not begin with a `mempalace_export` line. For a chat export or any other file, use `mempalace mine`"
+            }
+        };
+        Err(Error::invalid(format!("{} is not an export: {advice}", self.name.display())))
+    }
+
+    fn check_version(&self, version: u32) -> Result<()> {
+        if (1..=VERSION).contains(&version) {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "{} is an export of version {version}, and this mempalace reads versions 1 to {VERSION}. Upgrade mempalace",
+            self.name.display()
+        )))
+    }
+
+    /// The next records, with their line numbers. None at the end.
+    fn batch(&mut self, report: &mut Imported) -> Result<Vec<(u64, Record)>> {
+        let (mut batch, mut bytes) = (Vec::from_iter(self.held.take()), 0);
+        while self.held.is_none()
+            && let Some(line) = self.next(LONGEST_LINE)?
+        {
+            if line.len() as u64 == LONGEST_LINE && !line.ends_with(b"\n") {
+                self.input.skip_until(b'\n').during("read", self.name)?;
+                report.refuse(self.number, format!("it is longer than {} MiB", LONGEST_LINE >> 20));
+                continue;
+            }
+            // Files that were joined may each have had a byte-order mark.
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii_end();
+            match serde_json::from_slice(line).map_err(|fault| (fault, serde_json::from_slice(line))) {
+                Ok(record) if bytes >= bytes_before(&record) => self.held = Some((self.number, record)),
+                Ok(record) => {
+                    batch.push((self.number, record));
+                    bytes += line.len();
+                }
+                Err((_, Ok(Frame::End {}))) => self.is_open = false,
+                Err((_, Ok(Frame::MempalaceExport { version }))) => {
+                    self.check_version(version)?;
+                    report.is_cut_short |= std::mem::replace(&mut self.is_open, true);
+                }
+                Err((fault, Err(_))) => {
+                    report.refuse(self.number, fault.to_string().replace("at line 1 column", "at column"))
+                }
+            }
+        }
+        Ok(batch)
+    }
+}

@@ -1,0 +1,226 @@
+//! What a palace holds, in terms that mean the same in any palace. docs/storage.md describes each field.
+//!
+//! A record is the whole state of one thing, with the clocks that place it among that thing's other states. So
+//! records can be merged late, twice or in any order, provided that each follows the records that it names.
+
+use serde::{Deserialize, Serialize};
+
+use super::fields::Field;
+pub use super::fields::{Clock, Ids, Object, Real, SourceKind, Time, TunnelState};
+use crate::drawer::Kind;
+pub use crate::forget::Forgotten;
+
+/// In the order of an export.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Forgotten(Forgotten),
+    Tombstone(Tombstone),
+    WingRoute(WingRoute),
+    Project(Project),
+    Root(Root),
+    Source(Box<Source>),
+    Drawer(Box<Drawer>),
+    SharedTurn(SharedTurn),
+    Tunnel(Box<Tunnel>),
+    DeletedHallway(DeletedHallway),
+    Entity(Entity),
+    Fact(Box<Fact>),
+    Artifact(Artifact),
+    Event(Box<Event>),
+}
+
+macro_rules! records {
+    ($($(#[$about:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(
+        $(#[$about])*
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$note])* #[serde(skip_serializing_if = "Field::is_absent")] pub $field: $type,)*
+        }
+    )*};
+}
+
+records! {
+    Tombstone {
+        id: String,
+        clock: Clock,
+        /// Not merely deleted: its bytes must go too, and a restore does not bring it back.
+        #[serde(default)]
+        forgotten: bool,
+    }
+
+    WingRoute {
+        wing: String,
+        project: String,
+        target: String,
+        clock: Clock,
+    }
+
+    Project {
+        key: String,
+        wing: String,
+        revised_at: Time,
+    }
+
+    /// Where a project was, by which a mine on another machine tells that it has moved there.
+    Root {
+        path: String,
+        project: String,
+    }
+
+    Source {
+        key: String,
+        kind: SourceKind,
+        path: String,
+        project: Option<String>,
+        relative: Option<String>,
+        member: Option<String>,
+        digest: Option<String>,
+        #[serde(default)]
+        missing: bool,
+        wing: Option<String>,
+        room: Option<String>,
+        host: Option<String>,
+        title: Option<String>,
+        branch: Option<String>,
+        directory: Option<String>,
+        revised_at: Time,
+        /// The ids of all of a document's drawers, so that a later version can remove those of an earlier one.
+        #[serde(default)]
+        sections: Vec<String>,
+    }
+
+    Drawer {
+        id: String,
+        kind: Kind,
+        wing: String,
+        room: String,
+        source: Option<String>,
+        /// The version of its document that a section belongs to.
+        source_digest: Option<String>,
+        #[serde(default)]
+        position: u32,
+        #[serde(default)]
+        slot: u32,
+        place: Option<String>,
+        heading: Option<String>,
+        speaker: Option<String>,
+        said_at: Time,
+        filed_at: Time,
+        modified_at: Option<Time>,
+        revised_at: Option<Time>,
+        added_by: Option<String>,
+        replaced_by: Option<String>,
+        metadata: Option<Object>,
+        clock: Option<Clock>,
+        placed: Option<Clock>,
+        revives: Option<Clock>,
+        edit: Option<Clock>,
+        #[serde(default)]
+        supersedes: Vec<Clock>,
+        /// Byte ranges. None if the whole text is one passage.
+        #[serde(default)]
+        passages: Vec<[usize; 2]>,
+        text: String,
+    }
+
+    SharedTurn {
+        drawer: String,
+        source: String,
+        position: u32,
+    }
+
+    Tunnel {
+        id: String,
+        source_wing: String,
+        source_room: String,
+        source_drawer: Option<String>,
+        target_wing: String,
+        target_room: String,
+        target_drawer: Option<String>,
+        label: String,
+        kind: String,
+        created_at: Time,
+        updated_at: Option<Time>,
+        strength: Real,
+        stability: Real,
+        last_followed: Time,
+        times_followed: u32,
+        state: TunnelState,
+        clock: Clock,
+    }
+
+    DeletedHallway {
+        wing: String,
+        a: String,
+        b: String,
+        clock: Clock,
+    }
+
+    Entity {
+        key: String,
+        name: String,
+    }
+
+    Fact {
+        id: String,
+        subject: String,
+        predicate: String,
+        object: String,
+        valid_from: Option<String>,
+        valid_to: Option<String>,
+        confidence: Real,
+        source_closet: Option<String>,
+        source_file: Option<String>,
+        source_drawer: Option<String>,
+        filed_at: Time,
+        clock: Clock,
+    }
+
+    Artifact {
+        id: String,
+        kind: String,
+        sha256: String,
+        created_by: String,
+        created_at: String,
+        origin_replica: String,
+        metadata: Object,
+        content: String,
+    }
+
+    Event {
+        id: String,
+        origin_replica: String,
+        origin_seq: i64,
+        hlc: String,
+        created_at: String,
+        r#type: String,
+        stream: String,
+        room: String,
+        topic: Option<String>,
+        from_agent: String,
+        to_agent: Option<String>,
+        correlation_id: Option<String>,
+        branch: Option<String>,
+        base_commit: Option<String>,
+        status: Option<String>,
+        artifact_ids: Ids,
+        metadata: Object,
+        body: String,
+    }
+}
+
+impl Drawer {
+    pub(crate) fn ranges(&self) -> Vec<std::ops::Range<usize>> {
+        let whole = self.passages.is_empty().then_some([0, self.text.len()]);
+        self.passages.iter().copied().chain(whole).map(|[start, end]| start..end).collect()
+    }
+
+    pub(crate) fn set_ranges(&mut self, ranges: &[std::ops::Range<usize>]) {
+        self.passages = ranges.iter().map(|range| [range.start, range.end]).collect();
+        if self.passages == [[0, self.text.len()]] {
+            self.passages.clear();
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! `backup` and `restore`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+
+use super::{described, report};
+use crate::cli::no_palace;
+use crate::config::Config;
+use crate::render::progress::watched;
+use crate::render::{Safe, line};
+
+#[derive(Debug, Args)]
+pub struct Backup {
+    /// The file to write
+    file: PathBuf,
+    /// Replace the file if it exists, once the new backup has been verified
+    #[arg(long)]
+    force: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Backup {
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let (palace, file) = (config.open()?, config.expand(&self.file));
+        if !palace.exists() {
+            return no_palace(config, self.json, ExitCode::FAILURE);
+        }
+        let contents = watched(|job| palace.back_up(&file, self.force, job))?;
+        let bytes = file.metadata()?.len();
+        let text = format!(
+            "Backed up {} to {} ({:.1} MB), and verified it.\n",
+            described(&contents),
+            Safe(file.display()),
+            bytes as f64 / 1e6
+        );
+        report(self.json, &text, &contents, json!({"file": file.to_string_lossy(), "bytes": bytes}))
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Restore {
+    /// A file that `backup` wrote
+    file: PathBuf,
+    /// Replace a palace that is not empty. It is kept as a backup
+    #[arg(long)]
+    force: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Restore {
+    pub fn run(&self, config: &Config) -> Result<ExitCode> {
+        let (palace, file) = (config.open()?, config.expand(&self.file));
+        let restored = watched(|job| palace.restore(&file, self.force, job))?;
+        let mut text = format!("Restored {} from {}.\n", described(&restored.contents), Safe(file.display()));
+        match &restored.previous {
+            Some(previous) => {
+                line!(text, "The previous palace is kept as {}, until the next `forget`.", Safe(previous.display()))
+            }
+            None => line!(text, "If anything was forgotten after the backup was made, it is back: forget it again."),
+        }
+        if restored.forgot_again {
+            line!(text, "What you forgot after the backup was made stays forgotten. The backup file still holds it.");
+        }
+        let more = json!({
+            "previous": restored.previous.as_ref().map(|path| path.to_string_lossy()),
+            "forgot_again": restored.forgot_again,
+        });
+        report(self.json, &text, &restored.contents, more)
+    }
+}
