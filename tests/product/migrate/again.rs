@@ -108,3 +108,20 @@ fn what_has_been_forgotten_is_kept_out_of_all_that_is_imported() {
         assert_eq!(["marisa", "leixões", "kiln_log", "tulip-seven"].into_iter().find(|text| ours.contains(text)), None);
     }
 }
+
+#[test]
+fn a_forgotten_source_stays_out_when_the_python_program_mines_more_of_it() {
+    let world = old::home("3.11.0");
+    let mined = |id: &str, path: &str, text: &str| {
+        Chroma::of(&world).upsert(id, &json!({"chroma:document": text, "ingest_mode": "convos", "source_file": path}));
+    };
+    mined("first", "/chats/clinic.jsonl", "The scan is on Thursday.");
+    world.ok(&["forget", "--source", "/chats/clinic.jsonl", "--yes"]);
+    mined("second", "/chats/clinic.jsonl", "The scan showed a shadow.");
+    mined("third", "/chats/office.jsonl", "The scan of the lease is filed.");
+
+    world.ok(&["migrate"]);
+
+    let scans: Vec<_> = world.texts().into_iter().filter(|text| text.starts_with("The scan")).collect();
+    assert_eq!(scans, ["The scan of the lease is filed."]);
+}

@@ -25,6 +25,7 @@ mod salvage;
 mod tasks;
 pub(crate) mod transfer;
 mod tunnels;
+mod turns;
 mod vectors;
 
 use std::collections::BTreeSet;

@@ -12,6 +12,7 @@ use super::twins::name_digest;
 use crate::drawer::{Drawer, DrawerNo, Kind, Place};
 use crate::error::Result;
 use crate::forget::Gate;
+use crate::store::forget::Buried;
 use crate::store::mined::PAUSE_FOR_OTHERS;
 use crate::store::rows::{NewRow, checksum, place_text};
 use crate::store::{Snapshot, Store, Transaction, first};
@@ -127,7 +128,10 @@ impl Store {
             let wing = routes.follow(&new.wing, None);
             let (fate, no) = match tx.fate_of(old)? {
                 Fate::New if new.id != old.id && tx.fate_of(new)? != Fate::New => (Fate::Known, None),
-                Fate::New => (Fate::New, Some(tx.insert_arrival(&new.id, &wing, new)?)),
+                Fate::New => match tx.unforgotten(new)? {
+                    Some(rest) => (Fate::New, Some(tx.insert_arrival(&new.id, &wing, &rest)?)),
+                    None => (Fate::Known, None),
+                },
                 Fate::Changed => tx.follow_change(&wing, new, old.seen())?,
                 Fate::Known => (Fate::Known, None),
             };
@@ -144,6 +148,22 @@ impl Store {
 }
 
 impl Transaction<'_> {
+    /// What is left of a chunk that the Python program mined from a file which was forgotten here, whole or in part.
+    fn unforgotten<'a>(&self, new: &'a Arrival) -> Result<Option<Cow<'a, Arrival>>> {
+        let Some(path) = new.source.as_deref().filter(|_| new.provenance != Provenance::Written) else {
+            return Ok(Some(Cow::Borrowed(new)));
+        };
+        if self.is_part_buried(Buried::Source, path)? {
+            return Ok(None);
+        }
+        let has_buried_lines = self.is_part_buried(Buried::Lines, path)?;
+        Ok(match has_buried_lines.then(|| self.without_buried_lines(path, &new.text)).transpose()?.flatten() {
+            Some(text) if text.is_empty() => None,
+            Some(text) => Some(Cow::Owned(Arrival { passages: embed::cut(&text, None), text, ..new.clone() })),
+            None => Some(Cow::Borrowed(new)),
+        })
+    }
+
     fn insert_arrival(&mut self, id: &str, wing: &str, new: &Arrival) -> Result<DrawerNo> {
         let (source, position, slot) = match &new.source {
             Some(path) if new.provenance == Provenance::Written => (Some(self.named_source(path)?), 0, 0),
@@ -238,6 +258,7 @@ impl Transaction<'_> {
             return Ok((Fate::Known, None));
         }
         self.enter(&id, Seen::default(), None)?;
-        Ok((Fate::New, Some(self.insert_arrival(&id, wing, new)?)))
+        let Some(rest) = self.unforgotten(new)? else { return Ok((Fate::Known, None)) };
+        Ok((Fate::New, Some(self.insert_arrival(&id, wing, &rest)?)))
     }
 }
