@@ -144,7 +144,7 @@ impl Transaction<'_> {
     }
 
     /// The source that a note's writer named. It is apart from a mined file of that path, so mining never touches it.
-    fn label(&self, path: &str) -> Result<i64> {
+    pub(super) fn label(&self, path: &str) -> Result<i64> {
         let key = ids::digest(["label", path]);
         match self.one("SELECT no FROM sources WHERE key = ?1", [&key], first)? {
             Some(no) => Ok(no),

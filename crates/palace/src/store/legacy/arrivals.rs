@@ -166,7 +166,7 @@ impl Transaction<'_> {
 
     fn insert_arrival(&mut self, id: &str, wing: &str, new: &Arrival) -> Result<DrawerNo> {
         let (source, position, slot) = match &new.source {
-            Some(path) if new.provenance == Provenance::Written => (Some(self.named_source(path)?), 0, 0),
+            Some(path) if new.provenance == Provenance::Written => (Some(self.label(path)?), 0, 0),
             Some(path) => self.extend_imported_source(path, new)?,
             None => (None, 0, 0),
         };
@@ -193,12 +193,6 @@ impl Transaction<'_> {
             params![no, new.filed_at.as_microsecond(), new.modified_at.map(|time| time.as_microsecond())],
         )?;
         Ok(no)
-    }
-
-    fn named_source(&self, path: &str) -> Result<i64> {
-        let sql = "INSERT INTO sources (key, kind, path) VALUES (?1, 'label', ?2)
-                   ON CONFLICT (key) DO UPDATE SET path = ?2 RETURNING no";
-        self.the(sql, [&ids::digest(["label", path]), path], first)
     }
 
     /// Returns the source, and the position and slot that its next drawer takes.
