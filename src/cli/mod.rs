@@ -161,7 +161,9 @@ impl Command {
         use Command::*;
         let needs_none =
             matches!(self, Rules(_) | Split(_) | Mcp | Instructions(_) | Completions(_) | Man(_) | Update(_));
-        !needs_none && !matches!(self, Migrate(_) | Serve(_) | Hooks(_) | Setup(_))
+        // An import would make the very palace that a restore must not overwrite.
+        let is_restore = matches!(self, Transfer(transfer::Command::Restore(_)));
+        !needs_none && !is_restore && !matches!(self, Migrate(_) | Serve(_) | Hooks(_) | Setup(_))
     }
 }
 
