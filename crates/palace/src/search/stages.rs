@@ -17,6 +17,8 @@ const LEAST_ASSURANCE: f32 = 0.5;
 /// A passage with no vector is taken to be this near, relative to the nearest, if it is the best by words.
 const ASSUMED_NEARNESS: f32 = 0.8;
 const CONTEXT: f32 = 0.7;
+/// The best context is worth all of `CONTEXT` only if it has this share of the query. One chance word is no context.
+const FULL_CONTEXT: f32 = 0.5;
 const PHRASE: f32 = 0.4;
 /// The texts of this many leading candidates are read for phrases.
 const PHRASES_READ: usize = 30;
@@ -66,8 +68,12 @@ impl Search<'_> {
     /// The stages that look at one passage at a time. Adds the neighbours of the leaders to the candidates.
     pub(super) fn score(&self, candidates: &mut Vec<Candidate>) -> Result<()> {
         let peak = |of: fn(&Candidate) -> f32| candidates.iter().map(of).fold(f32::EPSILON, f32::max);
-        let peaks =
-            Peaks { bm25: peak(|c| c.bm25), cosine: peak(|c| c.cosine.unwrap_or(0.0)), context: peak(|c| c.context) };
+        let full_context = FULL_CONTEXT * self.terms.subject().map(|term| term.weight).sum::<f32>();
+        let peaks = Peaks {
+            bm25: peak(|c| c.bm25),
+            cosine: peak(|c| c.cosine.unwrap_or(0.0)),
+            context: peak(|c| c.context).max(full_context),
+        };
         let project_rooms = self.project_rooms()?;
         candidates.iter_mut().for_each(|candidate| self.score_one(candidate, peaks, &project_rooms));
         sort(candidates);
