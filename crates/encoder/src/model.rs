@@ -5,6 +5,7 @@ use crate::error::Error;
 use crate::install::{self, Origin};
 use crate::packed::{self, Packed, Parts};
 use crate::spec::ModelSpec;
+use crate::tokenizer::Lengths;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -18,6 +19,7 @@ pub struct Model {
     backend: Backend,
     /// Working memory that no call is using: at most one for each caller at once.
     idle: Mutex<Vec<Scratch>>,
+    lengths: Lengths,
 }
 
 /// What the last layer gives for one token of a query.
@@ -55,7 +57,7 @@ impl Model {
     }
 
     fn new(packed: Packed) -> Self {
-        Self { packed, backend: Backend::best(), idle: Mutex::default() }
+        Self { packed, backend: Backend::best(), idle: Mutex::default(), lengths: Lengths::default() }
     }
 
     #[cfg(test)]
@@ -70,7 +72,8 @@ impl Model {
     /// Whether a passage fits one window, with its prefix and the special tokens.
     pub fn fits(&self, text: &str) -> bool {
         let tokenizer = self.packed.parts().tokenizer;
-        tokenizer.has_at_most(text, self.spec().window - SPECIAL - tokenizer.count(self.spec().passage_prefix))
+        let most = self.spec().window - SPECIAL - tokenizer.count(self.spec().passage_prefix);
+        tokenizer.has_at_most(text, most, &self.lengths)
     }
 
     /// The tokens of a passage, with its prefix and the special tokens.

@@ -43,6 +43,7 @@ fn ids_equal_those_of_the_tokenizers_crate() {
 fn spans_are_ordered_pieces_of_the_text_and_limits_are_exact() {
     let mut rng = fastrand::Rng::with_seed(3);
     for (_, tokenizer) in ours() {
+        let lengths = crate::tokenizer::Lengths::default();
         for text in (0..1000).map(|_| random_unicode(&mut rng)) {
             let tokens = tokenizer.first_tokens(&text, usize::MAX);
             assert!(
@@ -50,8 +51,8 @@ fn spans_are_ordered_pieces_of_the_text_and_limits_are_exact() {
                 "{text:?}"
             );
             assert!(tokens.is_sorted_by_key(|(_, span)| span.start), "{text:?}");
-            assert!(tokenizer.has_at_most(&text, tokens.len()), "{text:?}");
-            assert!(tokens.is_empty() || !tokenizer.has_at_most(&text, tokens.len() - 1), "{text:?}");
+            assert!(tokenizer.has_at_most(&text, tokens.len(), &lengths), "{text:?}");
+            assert!(tokens.is_empty() || !tokenizer.has_at_most(&text, tokens.len() - 1, &lengths), "{text:?}");
         }
     }
 }

@@ -4,11 +4,13 @@
 //! Every read of a table is checked, so a damaged one gives wrong ids but no panic.
 
 mod charsmap;
+mod lengths;
 mod unigram;
 mod vocabulary;
 mod wordpiece;
 
 use crate::spec::TokenizerKind;
+pub use lengths::Lengths;
 use std::io;
 use std::ops::{ControlFlow, Range};
 use unigram::Unigram;
@@ -66,10 +68,18 @@ impl<'a> Tokenizer<'a> {
         self.visit(text, usize::MAX, |_, _| {})
     }
 
-    pub fn has_at_most(&self, text: &str, most: usize) -> bool {
-        // Most characters give at most a token a byte, but Unigram's normaliser expands some and adds a first space.
-        let bounded_by_length = matches!(self, Self::WordPiece(_)) || text.is_ascii();
-        (text.len() < most && bounded_by_length) || self.visit(text, most + 1, |_, _| {}) <= most
+    /// `lengths` must serve this tokenizer alone.
+    pub fn has_at_most(&self, text: &str, most: usize, lengths: &Lengths) -> bool {
+        let count = |text| self.visit(text, most + 1, |_, _| {});
+        match self {
+            // No character gives more than a token a byte, and no token spans a blank.
+            Self::WordPiece(_) => {
+                let words = text.split([' ', '\t', '\n', '\r']).filter(|word| !word.is_empty());
+                text.len() < most || words.map(|word| lengths.of(word, || self.count(word))).sum::<usize>() <= most
+            }
+            // Its normaliser expands some characters outside ASCII, and adds a first space.
+            Self::Unigram(_) => (text.len() < most && text.is_ascii()) || count(text) <= most,
+        }
     }
 
     /// Visits the first tokens, `most` or fewer, and returns their number.

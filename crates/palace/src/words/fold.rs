@@ -1,8 +1,10 @@
 //! Making the ways to write one word equal: case, width, accents, letter forms and endings.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 use frostem::{Algorithm, Stemmer};
+use rustc_hash::FxHashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::is_stop_word;
@@ -45,6 +47,23 @@ pub(crate) fn fold(word: &str, out: &mut String) {
 
 /// Cuts a folded word down to its stem, by the rules that its script suggests.
 pub(crate) fn stem(word: &mut String) {
+    /// Most words of any text are among its commonest few thousand.
+    const MOST_REMEMBERED: usize = 1 << 14;
+    thread_local! {
+        static STEMS: RefCell<FxHashMap<Box<str>, Box<str>>> = RefCell::default();
+    }
+    STEMS.with_borrow_mut(|stems| match stems.get(word.as_str()) {
+        Some(stem) => word.replace_range(.., stem),
+        None if stems.len() < MOST_REMEMBERED => {
+            let whole = word.as_str().into();
+            stem_by_rule(word);
+            stems.insert(whole, word.as_str().into());
+        }
+        None => stem_by_rule(word),
+    });
+}
+
+fn stem_by_rule(word: &mut String) {
     let algorithm = match word.chars().next() {
         Some('a'..='z') if word.len() > 2 && word.bytes().all(|b| b.is_ascii_lowercase()) && !is_stop_word(word) => {
             Algorithm::English

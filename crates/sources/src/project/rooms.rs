@@ -87,5 +87,6 @@ fn occurrences(text: &str, term: &str) -> usize {
         let after = &text[at + term.len()..];
         !text[..*at].ends_with(continues_word) && !after.strip_prefix('s').unwrap_or(after).starts_with(continues_word)
     };
-    if term.is_empty() { 0 } else { text.match_indices(term).filter(is_whole).count() }
+    // `contains` is much quicker than `match_indices` to find nothing.
+    if term.is_empty() || !text.contains(term) { 0 } else { text.match_indices(term).filter(is_whole).count() }
 }
