@@ -4,6 +4,7 @@ mod backlog;
 mod code;
 mod endpoint;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -51,7 +52,10 @@ pub(crate) enum Embedder {
 impl Embedder {
     pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
         match self {
-            Self::Local(model) => Ok(model.embed(texts)),
+            Self::Local(model) => {
+                let texts = Vec::from_iter(texts.iter().map(|text| without_vowel_points(text)));
+                Ok(model.embed(&Vec::from_iter(texts.iter().map(|text| &**text))))
+            }
             Self::Remote(client) => client.embed(texts, endpoint::Patience::Batch),
         }
     }
@@ -70,6 +74,12 @@ impl Embedder {
     pub fn is_english_only(&self) -> bool {
         matches!(self, Self::Local(model) if model.spec().name != encoder::MULTILINGUAL.name)
     }
+}
+
+/// Arabic is nearly always written without them, and the multilingual model makes nothing of words that have them.
+fn without_vowel_points(text: &str) -> Cow<'_, str> {
+    let is_point = |c: char| ('\u{64b}'..='\u{652}').contains(&c);
+    if text.contains(is_point) { text.replace(is_point, "").into() } else { text.into() }
 }
 
 /// Cuts a drawer into passages that fit the model's window, or a guess at it while there is no model.
