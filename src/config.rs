@@ -7,15 +7,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use encoder::{ModelSpec, Origin};
 use palace::legacy::PythonSettings;
-use palace::{Endpoint, MineRequest, ModelChoice, ModelSettings, Palace, Settings};
+use palace::{Address, Endpoint, MineRequest, ModelChoice, ModelSettings, Palace, Settings};
 use serde_json::{Map, Value};
 
 use crate::process;
 use crate::render::complain;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
-const LOCAL_BACKENDS: [&str; 3] = ["chroma", "sqlite_exact", "rust_exact"];
-const REMOTE_BACKENDS: [&str; 3] = ["qdrant", "pgvector", "milvus"];
+/// The last three are MemPalace 3.11.0's names.
+const LOCAL_BACKENDS: [&str; 4] = ["sqlite", "chroma", "sqlite_exact", "rust_exact"];
+const USUAL_DSN: &str = "postgresql://localhost:5432/mempalace";
 
 /// The flags that choose a palace, shared by all the executables.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -23,8 +24,8 @@ pub struct PalaceFlags {
     /// The palace's folder
     #[arg(long, global = true, value_name = "PATH")]
     pub palace: Option<PathBuf>,
-    /// Accepted for MemPalace 3.11.0's sake; every local name means the built-in store
-    #[arg(long, global = true, value_name = "NAME", hide = true)]
+    /// sqlite, or pgvector for a palace in PostgreSQL
+    #[arg(long, global = true, value_name = "NAME")]
     pub backend: Option<String>,
 }
 
@@ -36,6 +37,8 @@ pub struct Config {
     pub palace: PathBuf,
     /// Whether `--palace` chose it.
     pub is_named: bool,
+    /// With one, `palace` holds only this machine's index.
+    postgres: Option<Address>,
     file: Map<String, Value>,
 }
 
@@ -73,8 +76,9 @@ impl Config {
         config.palace = std::path::absolute(config.expand(&palace)).context("the palace's path is empty")?;
 
         let from_file = || config.file.get("backend")?.as_str().map(str::to_owned).filter(|_| flags.palace.is_none());
-        if let Some(backend) = flags.backend.clone().or_else(from_file).or_else(|| variable("MEMPALACE_BACKEND")) {
-            check_backend(&backend)?;
+        let backend = flags.backend.clone().or_else(from_file).or_else(|| variable("MEMPALACE_BACKEND"));
+        if backend.as_deref().map_or(Ok(false), is_postgres)? {
+            config.postgres = Some(config.postgres_address()?);
         }
         Ok(config)
     }
@@ -82,7 +86,20 @@ impl Config {
     /// The defaults, whatever the environment says.
     pub fn in_home(home: &Path) -> Self {
         let folder = home.join(".config/mempalace");
-        Self { home: home.to_owned(), palace: folder.join("palace"), folder, is_named: false, file: Map::new() }
+        let (home, palace) = (home.to_owned(), folder.join("palace"));
+        Self { home, palace, folder, is_named: false, postgres: None, file: Map::new() }
+    }
+
+    fn postgres_address(&self) -> palace::Result<Address> {
+        let parts = ["pgvector_namespace", "pgvector_shared_namespace"].into_iter().filter_map(|key| self.setting(key));
+        let (namespace, dsn) =
+            (parts.reduce(|first, second| format!("{first}.{second}")), self.setting("pgvector_dsn"));
+        Address::new(dsn.as_deref().unwrap_or(USUAL_DSN), namespace.as_deref(), variable("PGPASSWORD").as_deref())
+    }
+
+    /// Where the palace is, for people: its folder, or its server and schema.
+    pub fn place(&self) -> PathBuf {
+        self.postgres.as_ref().map_or_else(|| self.palace.clone(), |address| address.to_string().into())
     }
 
     fn find_folder(&self) -> PathBuf {
@@ -156,6 +173,7 @@ impl Config {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Settings {
             folder: self.palace.clone(),
+            postgres: self.postgres.clone(),
             lock_folder: self.state_folder().join("locks"),
             lock_patience: patience.unwrap_or(LOCK_PATIENCE),
             command: process::command(),
@@ -174,6 +192,7 @@ impl Config {
                 owns_shared_graph: !self.is_named,
                 collection: self.setting("collection_name"),
                 model: self.setting("embedding_model"),
+                server: self.postgres_address().ok(),
             },
         }
     }
@@ -224,14 +243,15 @@ impl Config {
     }
 }
 
-fn check_backend(name: &str) -> Result<()> {
-    match name.trim().to_lowercase().as_str() {
-        local if LOCAL_BACKENDS.contains(&local) => Ok(()),
-        remote if REMOTE_BACKENDS.contains(&remote) => bail!(
-            "the backend {remote} is not supported: mempalace keeps a palace in one local file, \
-             and cannot import one from a server. Remove --backend, MEMPALACE_BACKEND or the backend setting"
+fn is_postgres(backend: &str) -> Result<bool> {
+    match backend.trim().to_lowercase().as_str() {
+        "pgvector" => Ok(true),
+        local if LOCAL_BACKENDS.contains(&local) => Ok(false),
+        remote @ ("qdrant" | "milvus") => bail!(
+            "the backend {remote} is not supported, and a palace there cannot be imported. Use pgvector for a team, \
+             or remove --backend, MEMPALACE_BACKEND or the backend setting"
         ),
-        _ => bail!("unknown backend {name:?}. Leave it out, or use one of {}", LOCAL_BACKENDS.join(", ")),
+        _ => bail!("unknown backend {backend:?}. Leave it out, or use pgvector or {}", LOCAL_BACKENDS.join(", ")),
     }
 }
 

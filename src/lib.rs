@@ -13,6 +13,7 @@ mod mesh;
 mod process;
 mod render;
 mod setup;
+mod team;
 mod time;
 mod viewer;
 mod watch;

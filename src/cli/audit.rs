@@ -33,7 +33,7 @@ impl Audit {
         let examine = |job: &Job<'_>| palace.audit(&config.lexicon(), job);
         let found = if self.quiet { examine(&Job::unattended()) } else { watched(examine) }?;
         if self.json {
-            render::print_json(&audit::json(&found, &config.palace))
+            render::print_json(&audit::json(&found, &config.place()))
         } else {
             render::print(&audit::text(&found))
         }?;

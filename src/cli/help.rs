@@ -11,13 +11,11 @@ use crate::render::terminal::BOLD;
 use crate::render::{self, line};
 
 /// A command that is in none of these is listed last, unless it is hidden.
-const SECTIONS: [(&str, &[&str]); 5] = [
+const SECTIONS: [(&str, &[&str]); 6] = [
     ("Every day", &["setup", "mine", "search", "show", "ui", "list", "add", "delete", "status", "wake-up", "kg"]),
-    (
-        "With agents",
-        &["watch", "recalled", "hook", "mcp", "serve", "instructions", "task", "logstream", "artifact", "rules"],
-    ),
+    ("With agents", &["watch", "recalled", "hook", "mcp", "instructions", "task", "logstream", "artifact", "rules"]),
     ("Keeping and forgetting", &["backup", "restore", "export", "import", "migrate", "forget", "secrets"]),
+    ("Several machines", &["replicate", "serve", "token"]),
     ("Organising", &["init", "audit", "rooms", "wings", "tunnels", "hallways", "compress"]),
     ("Upkeep", &["doctor", "repair", "sync", "sweep", "split", "completions", "man"]),
 ];

@@ -18,7 +18,7 @@ pub fn repair_status(config: &Config) -> Result<ExitCode> {
         return no_palace(config, false, ExitCode::SUCCESS);
     }
     let (status, index) = (palace.status()?, palace.index_health(false)?);
-    let mut out = format!("\n  Palace: {}\n\n  [drawers]\n", Safe(config.palace.display()));
+    let mut out = format!("\n  Palace: {}\n\n  [drawers]\n", Safe(config.place().display()));
     line!(out, "    sqlite count:   {}", status.drawers());
     line!(
         out,

@@ -128,7 +128,7 @@ impl Mine {
             meter.observe(&progress);
             match progress {
                 Progress::Planned(plan) if files.set(plan.files).is_ok() && is_classic => {
-                    print(&classic::mine_header(plan, &request, &config.palace));
+                    print(&classic::mine_header(plan, &request, &config.place()));
                 }
                 Progress::File { path, outcome: FileOutcome::Skipped(reason), .. }
                     if self.verbose || needs_telling(reason) =>

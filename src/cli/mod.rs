@@ -22,6 +22,7 @@ mod read;
 mod rooms;
 mod search;
 mod tidy;
+mod token;
 mod transfer;
 mod wings;
 
@@ -33,6 +34,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::daemon::Routing;
+pub(crate) use self::transfer::replicate;
 use crate::config::{Config, PalaceFlags};
 use crate::render;
 
@@ -97,6 +99,8 @@ enum Command {
     Migrate(migrate::Migrate),
     /// Serve the palace to agents over HTTP
     Serve(crate::mcp::Serve),
+    /// Say who may use a served palace, and see what they wrote
+    Token(token::Tokens),
     /// Propose rooms for a project and write its mempalace.yaml (optional)
     Init(init::Init),
     /// List the names that recur together, strongest first
@@ -193,6 +197,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Repair(command) => command.run(&config),
         Command::Sync(command) => command.run(&config),
         Command::Serve(command) => command.run(&config),
+        Command::Token(command) => command.run(&config),
         Command::Init(command) => command.run(&flags, &config),
         Command::Hallways(command) => command.run(&config),
         Command::Tunnels(command) => command.run(&config),
@@ -227,9 +232,12 @@ pub fn run() -> Result<ExitCode> {
 /// Says that there is no palace, and gives `status` back.
 pub(crate) fn no_palace(config: &Config, json: bool, status: ExitCode) -> Result<ExitCode> {
     if json {
-        render::print_json(&serde_json::json!({"error": format!("No palace found at {}", config.palace.display())}))?;
+        render::print_json(&serde_json::json!({"error": format!("No palace found at {}", config.place().display())}))?;
     } else {
-        render::print(&render::classic::no_palace(&config.palace))?;
+        render::print(&render::classic::no_palace(&config.place()))?;
+    }
+    if let Ok(Some(team)) = crate::team::Team::of(config) {
+        render::complain(format_args!("your agents use a team's server. Its page is {}/ui/", team.url()));
     }
     Ok(status)
 }

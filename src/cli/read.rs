@@ -53,12 +53,12 @@ impl Status {
         let palace = config.open()?;
         let status = palace.status()?;
         if self.json {
-            let place = json!({"palace": config.palace.to_string_lossy(), "exists": palace.exists()});
+            let place = json!({"palace": config.place().to_string_lossy(), "exists": palace.exists()});
             render::print_json(&json::merged(place, json::status(&status)))?;
         } else if !palace.exists() {
             return no_palace(config, false, ExitCode::SUCCESS);
         } else if render::is_terminal() {
-            render::print(&terminal::status(&status, &config.palace))?;
+            render::print(&terminal::status(&status, &config.place()))?;
         } else {
             render::print(&classic::status(&status))?;
         }

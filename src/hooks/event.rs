@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use palace::recall::{Capture, EarlyTurn, Occasion, Prompt};
+use palace::recall::{Capture, Delivery, EarlyTurn};
 use palace::{Job, Palace};
 
+use super::asking::Asking;
 use super::classic;
 use super::host::{Event, Host, Reply};
 use super::payload::{Payload, Subject};
 use super::pending::{self, State};
 use super::switches::{Switches, are_hooks_off, brief_tokens};
 use crate::config::Config;
-use crate::render::brief::{self, Told};
 use crate::render::{complain, page};
+use crate::team::{RECALL_ROUTE, Team, Trouble};
 
 /// No other conversation's transcript is begun after this.
 const CATCHING_UP: Duration = Duration::from_millis(500);
@@ -24,7 +25,9 @@ const IMPORTING: Duration = Duration::from_millis(200);
 
 struct Hook<'a> {
     config: &'a Config,
+    /// With a team, it only keeps the place in each transcript.
     palace: Palace,
+    team: Option<Team>,
     switches: Switches,
     event: Event,
     payload: &'a Payload,
@@ -46,13 +49,14 @@ pub fn handle(config: &Config, event: Event, payload: &Payload) -> Result<Reply>
     let mut settings = config.settings()?;
     // A hook never downloads, never waits for a long job, and starts no process.
     (settings.model.origin, settings.lock_patience, settings.extractor) = (None, Duration::ZERO, None);
-    let (palace, switches) = (Palace::new(settings), Switches::of(config));
-    Ok(Hook { config, palace, switches, event, payload, subject: payload.subject(config) }.run())
+    let (team, switches) = (Team::of(config)?, Switches::of(config));
+    let palace = Palace::new(team.iter().fold(settings, |settings, team| team.bookkeeping(settings)));
+    Ok(Hook { config, palace, team, switches, event, payload, subject: payload.subject(config) }.run())
 }
 
 impl Hook<'_> {
     fn run(&self) -> Reply {
-        let mut reply = Reply::default();
+        let (mut reply, was_behind) = (Reply::default(), self.team.iter().any(|team| team.outbox().waiting() > 0));
         if self.switches.is_on("auto_save") {
             match self.save_own() {
                 Ok(added) => {
@@ -63,6 +67,9 @@ impl Hook<'_> {
                 Err(error) => reply.notice = Some(failure("save this conversation", &error)),
             }
         }
+        if let Some(team) = &self.team {
+            return self.with_team(team, was_behind, reply);
+        }
         // Once the turns are safe, and before anything is recalled.
         if let Err(error) = self.palace.import_legacy(Some(IMPORTING), &Job::unattended()) {
             complain(error);
@@ -70,6 +77,33 @@ impl Hook<'_> {
         match self.recall() {
             Ok(context) => reply.context = context,
             Err(error) => drop(reply.notice.get_or_insert(failure("recall anything", &error))),
+        }
+        reply
+    }
+
+    /// A server that stays away is mentioned when turns begin to wait, and when a conversation starts.
+    fn with_team(&self, team: &Team, was_behind: bool, mut reply: Reply) -> Reply {
+        let outbox = team.outbox();
+        if outbox.is_resting() {
+            return reply;
+        }
+        if let Err(error) = outbox.send(self.event.patience(self.subject.host) / 2) {
+            let is_refusal = matches!(error.downcast_ref(), Some(Trouble::Refused(_)));
+            if is_refusal || !was_behind || self.event == Event::SessionStart {
+                let sequel = if is_refusal { "`mempalace doctor` shows where" } else { "They will be sent later" };
+                let cause = page::one_line(&format!("{error:#}"));
+                reply.notice.get_or_insert(format!("MemPalace keeps new turns on this machine: {cause}. {sequel}."));
+            }
+            if !is_refusal {
+                return reply;
+            }
+        }
+        match self.recall() {
+            Ok(context) => reply.context = context,
+            Err(error) => {
+                error.downcast_ref().inspect(|trouble| outbox.note(trouble));
+                reply.notice.get_or_insert(failure("recall anything", &error));
+            }
         }
         reply
     }
@@ -93,12 +127,14 @@ impl Hook<'_> {
         if subject.host != Host::Opencode && !subject.directory.as_deref().map_or(Ok(true), admits)? {
             return Ok(0);
         }
+        let post = self.team.as_ref().map(|team| |delivery: Delivery| team.outbox().put(&delivery));
         let captured = self.palace.capture(&Capture {
             session: subject.session(),
             transcript: subject.transcript.as_deref(),
             directory: subject.directory.as_deref(),
             early,
             admits: &admits,
+            outbox: post.as_ref().map(|post| post as _),
         })?;
         // Until the first reply, a transcript may hold only bookkeeping of a kind that we do not know.
         let is_due = self.event == Event::Stop && *subject == self.subject && subject.host != Host::Antigravity;
@@ -127,6 +163,7 @@ impl Hook<'_> {
             classic::leave_receipt(self.config, added)?;
         }
         match self.event {
+            _ if self.team.is_some() => Ok(()),
             Event::Stop => {
                 if !self.switches.is_on("silent_save") && !self.payload.is_continuation() {
                     reply.block = classic::checkpoint_request(self.config, &self.palace, &self.subject, &self.wing()?)?;
@@ -138,67 +175,45 @@ impl Hook<'_> {
         }
     }
 
-    /// Agents wander into other folders, so a conversation that has been filed keeps its wing.
-    fn wing(&self) -> Result<String> {
-        if let Some(wing) = self.palace.wing_of_session(&self.subject.session())? {
-            return Ok(wing);
-        }
+    fn directory(&self) -> PathBuf {
         // Cursor runs its hooks in a folder of its own.
         let here = || std::env::current_dir().ok().filter(|_| self.subject.host != Host::Cursor);
-        let directory: PathBuf = self.subject.directory.clone().or_else(here).unwrap_or(self.config.home.clone());
-        Ok(self.palace.wing_at(&directory)?)
+        self.subject.directory.clone().or_else(here).unwrap_or(self.config.home.clone())
+    }
+
+    fn wing(&self) -> Result<String> {
+        let filed = self.palace.wing_of_session(&self.subject.session())?;
+        Ok(filed.map_or_else(|| self.palace.wing_at(&self.directory()), Ok)?)
     }
 
     fn recall(&self) -> Result<Option<String>> {
-        let (session, host) = (self.subject.session(), self.subject.host);
-        let texts = match self.event {
+        let (config, Subject { host, session, transcript, .. }) = (self.config, self.subject.clone());
+        match self.event {
             // The DSH plugin runs `wake-up` itself.
-            Event::SessionStart if host == Host::Dsh => Vec::new(),
-            Event::SessionStart if self.payload.follows_compaction() => vec![self.brief(Occasion::Compaction)?],
-            Event::SessionStart => vec![self.brief(Occasion::Start)?],
-            Event::Prompt if host.needs_brief_with_prompt() && self.palace.owes_brief(&session)? => {
-                vec![self.brief(Occasion::Compaction)?, self.hits()?]
-            }
-            Event::Prompt => vec![self.hits()?],
-            Event::Precompact if self.palace.exists() => self.palace.note_compaction(&session).map(|()| Vec::new())?,
-            Event::Precompact | Event::Stop | Event::SessionEnd => Vec::new(),
-        };
-        Ok(texts.into_iter().flatten().reduce(|all, next| all + "\n" + &next))
-    }
-
-    fn brief(&self, occasion: Occasion) -> Result<Option<String>> {
-        let session = self.subject.session();
-        let told = match self.switches.is_on("brief") {
-            true => {
-                // After a compaction, this conversation is the one whose end matters.
-                let (wing, besides) = (self.wing()?, (occasion == Occasion::Start).then_some(&session));
-                let found = self.palace.brief(Some(&wing), besides)?;
-                brief::brief(&found, self.config.identity().as_deref(), Some(&wing), brief_tokens(self.config))
-            }
-            false => None,
-        };
-        if told.is_none() && occasion == Occasion::Compaction && self.palace.exists() {
-            self.palace.note_compaction(&session)?;
+            Event::SessionStart if host == Host::Dsh => return Ok(None),
+            Event::Stop | Event::SessionEnd => return Ok(None),
+            Event::SessionStart | Event::Prompt | Event::Precompact => {}
         }
-        Ok(told.and_then(|told| self.claim(occasion, told)))
-    }
-
-    fn hits(&self) -> Result<Option<String>> {
-        if !self.switches.is_on("recall") {
+        // Not a word of a project that has opted out goes to a server.
+        if self.team.is_some() && !self.switches.admits(config, &self.directory()).unwrap_or(false) {
             return Ok(None);
         }
-        let (wing, home) = (&self.wing()?, &self.config.home);
-        let hits =
-            self.palace.recall(&Prompt { session: self.subject.session(), text: self.payload.prompt(), wing, home })?;
-        Ok(brief::hits(&hits, wing, self.payload.prompt()).and_then(|told| self.claim(Occasion::Prompt, told)))
-    }
-
-    /// `None` if another hook has given it already. A palace that cannot be written still remembers.
-    fn claim(&self, occasion: Occasion, told: Told) -> Option<String> {
-        let claimed = self.palace.claim_injection(&self.subject.session(), occasion, &told.cited, told.tokens());
-        // OpenCode stores nothing that it is given, so its plugin asks again in every new process.
-        let is_never_held = self.subject.host == Host::Opencode && occasion != Occasion::Prompt;
-        let is_first = claimed.inspect_err(|error| complain(error)).unwrap_or(true);
-        (is_first || is_never_held).then_some(told.text)
+        let is_asked = self.event == Event::Prompt && self.switches.is_on("recall");
+        let mut asking = Asking {
+            event: self.event,
+            follows_compaction: self.payload.follows_compaction(),
+            wing: self.wing()?,
+            brief_tokens: self.switches.is_on("brief").then(|| brief_tokens(config)),
+            prompt: is_asked.then(|| self.payload.prompt().to_owned()),
+            home: config.home.clone(),
+            identity: config.identity(),
+            host,
+            session,
+            transcript,
+        };
+        let Some(team) = &self.team else { return Ok(asking.answer(&self.palace)?) };
+        asking.prompt = asking.prompt.map(|prompt| self.palace.as_stored(&prompt)).transpose()?;
+        let answer = team.post(RECALL_ROUTE, &[], &serde_json::to_vec(&asking)?, self.event.patience(host) / 3)?;
+        Ok(answer["context"].as_str().map(str::to_owned))
     }
 }

@@ -3,6 +3,7 @@
 //! A host reads a failing status as "block the user's prompt", so a hook has its own way in, [`main`], which ends with
 //! status 0 and one JSON object whatever happens.
 
+mod asking;
 mod classic;
 mod event;
 mod host;
@@ -21,6 +22,7 @@ use anyhow::{Result, anyhow};
 use clap::{Args, Parser, Subcommand};
 use serde_json::{Value, json};
 
+pub use self::asking::Asking;
 use self::host::{Event, Host, Reply};
 use self::payload::Payload;
 pub use self::pending::unsaved;

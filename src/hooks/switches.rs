@@ -9,7 +9,7 @@ use crate::config::{Config, is_on, variable};
 
 const BRIEF_TOKENS: u64 = 800;
 /// Past about 2,500 tokens, hosts put the text in a file and show the agent only its beginning.
-const TOKENS: std::ops::RangeInclusive<u64> = 100..=2_400;
+pub const BRIEF_TOKEN_RANGE: std::ops::RangeInclusive<u64> = 100..=2_400;
 
 pub struct Switches(Value);
 
@@ -64,5 +64,9 @@ pub fn captures(config: &Config, folder: &Path) -> bool {
 }
 
 pub fn brief_tokens(config: &Config) -> u64 {
-    Switches::of(config).get("brief_tokens").parse().unwrap_or(BRIEF_TOKENS).clamp(*TOKENS.start(), *TOKENS.end())
+    Switches::of(config)
+        .get("brief_tokens")
+        .parse()
+        .unwrap_or(BRIEF_TOKENS)
+        .clamp(*BRIEF_TOKEN_RANGE.start(), *BRIEF_TOKEN_RANGE.end())
 }

@@ -3,6 +3,7 @@
 //! [`light`].
 
 mod compact;
+mod forward;
 mod framing;
 mod http;
 mod light;
@@ -22,14 +23,17 @@ use anyhow::Result;
 use clap::Parser;
 use palace::{Job, Palace, Progress, Upkeep};
 
-pub use self::http::{Parameters, Serve, serve_page};
+use self::forward::Forwarder;
+pub use self::http::{Parameters, Serve, named_secret, serve_page};
 use self::reach::Reach;
 use self::server::Server;
 use self::tool::Toolset;
 use crate::config::{self, Config, PalaceFlags};
 use crate::render::{complain, progress};
+use crate::team::Team;
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
+const SENDING_INTERVAL: Duration = Duration::from_secs(5);
 /// How long work in progress may delay an exit. Whatever is cut off is safe, as after a kill.
 const GRACE: Duration = Duration::from_millis(700);
 
@@ -73,8 +77,8 @@ struct Offer {
     read_only: bool,
 }
 
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
-enum Tools {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Tools {
     /// All of MemPalace 3.11.0's, which answer in JSON
     Full,
     /// Eight, which answer in compact text
@@ -82,6 +86,13 @@ enum Tools {
 }
 
 impl Tools {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Full => "full",
+            Self::Core => "core",
+        }
+    }
+
     fn toolset(self) -> Toolset {
         match self {
             Self::Full => tools::full(),
@@ -97,20 +108,43 @@ enum Transport {
 }
 
 /// What every tool call works on.
+#[derive(Clone)]
 pub struct Shared {
+    /// As this client may use it.
     pub palace: Palace,
     pub config: Config,
     pub reach: Reach,
+    /// The wing that a remote client says it is working in.
+    pub project: Option<String>,
+    /// With one, `palace` holds no text.
+    pub forwarder: Option<Forwarder>,
     /// Set when the server is ending.
-    pub stopping: AtomicBool,
+    pub stopping: Arc<AtomicBool>,
 }
 
 impl Shared {
     fn new(config: Config, read_only: bool, reach: Reach) -> Result<Arc<Self>> {
+        Self::through(None, config, read_only, reach)
+    }
+
+    fn for_stdio(config: Config, read_only: bool, tools: Tools) -> Result<Arc<Self>> {
+        Self::through(Team::of(&config)?.map(|team| Forwarder { team, tools }), config, read_only, Reach::Local)
+    }
+
+    fn through(forwarder: Option<Forwarder>, config: Config, read_only: bool, reach: Reach) -> Result<Arc<Self>> {
         let read_only = read_only || config::is_on("MEMPALACE_MCP_READ_ONLY");
-        let palace = Palace::new(palace::Settings { read_only, ..config.settings()? });
+        let settings = palace::Settings { read_only, ..config.settings()? };
+        let palace = Palace::new(forwarder.iter().fold(settings, |settings, to| to.team.bookkeeping(settings)));
         palace.network_warning().inspect(|warning| complain(warning));
-        Ok(Arc::new(Self { palace, config, reach, stopping: AtomicBool::new(false) }))
+        Ok(Arc::new(Self { palace, config, reach, project: None, forwarder, stopping: Arc::default() }))
+    }
+
+    fn why_read_only(&self) -> String {
+        let token = self.palace.token().filter(|token| token.is_read_only);
+        token.map_or_else(
+            || "the server is in read-only mode".into(),
+            |token| format!("the token {} is read-only", token.name),
+        )
     }
 }
 
@@ -120,7 +154,7 @@ pub fn run() -> Result<ExitCode> {
     match transport {
         Transport::Http => http.run(&config, &offer),
         Transport::Stdio => {
-            let shared = Shared::new(config, offer.read_only, Reach::Local)?;
+            let shared = Shared::for_stdio(config, offer.read_only, offer.tools)?;
             serve_stdio(Server::new(shared.clone(), offer.tools.toolset()), shared)
         }
     }
@@ -128,7 +162,7 @@ pub fn run() -> Result<ExitCode> {
 
 pub fn run_light() -> Result<ExitCode> {
     let flags: LightFlags = parse_known();
-    let shared = Shared::new(Config::load(&flags.palace)?, flags.read_only, Reach::Local)?;
+    let shared = Shared::for_stdio(Config::load(&flags.palace)?, flags.read_only, Tools::Full)?;
     serve_stdio(Server::new(shared.clone(), light::toolset()).dispatching(light::DISPATCH), shared)
 }
 
@@ -196,6 +230,9 @@ fn run_until_stopped(
 
 fn keep_up(shared: &Shared, stopped: &mpsc::Receiver<()>) {
     crate::process::yield_processor();
+    if let Some(Forwarder { team, .. }) = &shared.forwarder {
+        return keep_sending(team, stopped);
+    }
     let tell = |progress: Progress<'_>| progress::message(&progress).into_iter().for_each(complain);
     let job = Job { observer: &tell, cancelled: &shared.stopping };
     let (mut upkeep, mut pause) = (Upkeep::default(), UPKEEP_INTERVAL);
@@ -208,6 +245,16 @@ fn keep_up(shared: &Shared, stopped: &mpsc::Receiver<()>) {
         });
         // Even the shortest pause lets a mine that is waiting take the embedding lock.
         pause = if has_more { Duration::from_millis(5) } else { UPKEEP_INTERVAL };
+    }
+}
+
+/// Sends the turns that hooks captured while the team's server was away.
+fn keep_sending(team: &Team, stopped: &mpsc::Receiver<()>) {
+    let mut pause = UPKEEP_INTERVAL;
+    while stopped.recv_timeout(std::mem::replace(&mut pause, SENDING_INTERVAL)) == Err(RecvTimeoutError::Timeout) {
+        if let Err(error) = team.outbox().send(12 * SENDING_INTERVAL) {
+            tracing::debug!("{error:#}");
+        }
     }
 }
 

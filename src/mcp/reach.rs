@@ -7,7 +7,7 @@ use sources::Fence;
 
 use super::tool::Failure;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub enum Reach {
     /// The client started this process, so the server can read nothing that the client could not.
     #[default]
@@ -15,7 +15,7 @@ pub enum Reach {
     Remote(Vec<AllowedFolder>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct AllowedFolder {
     /// As the operator wrote it, made absolute.
     named: PathBuf,

@@ -81,6 +81,11 @@ impl Server {
         Self { shared, tools: Arc::new(tools), order: None, turns: None, dispatch }
     }
 
+    /// The same server, and the same waiting lines, for one request of one client.
+    pub fn for_client(&self, shared: Arc<Shared>, tools: Option<Toolset>) -> Self {
+        Self { shared, tools: tools.map_or_else(|| self.tools.clone(), Arc::new), ..self.clone() }
+    }
+
     pub fn dispatching(self, dispatch: Dispatch) -> Self {
         Self { dispatch, ..self }
     }
@@ -140,7 +145,7 @@ impl ServerHandler for Server {
         let arguments = request.arguments.unwrap_or_default();
         let target = (self.dispatch.target)(tool, &arguments);
         if !self.offers(tool) || !self.offers(target) {
-            return Err(ErrorData::new(READ_ONLY, "the server is in read-only mode", Some(json!({"tool": name}))));
+            return Err(ErrorData::new(READ_ONLY, self.shared.why_read_only(), Some(json!({"tool": name}))));
         }
         let turn = match &self.order {
             Some(order) => Some(order.clone().lock_owned().await)
@@ -241,7 +246,9 @@ mod tests {
             palace,
             config: Config::in_home(home.path()),
             reach: Default::default(),
-            stopping: AtomicBool::new(false),
+            project: None,
+            forwarder: None,
+            stopping: Arc::default(),
         });
         let server =
             Server::new(shared, Toolset { server: "test", instructions: None, tools: vec![&PANICS, &ANSWERS] });

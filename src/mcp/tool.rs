@@ -159,8 +159,13 @@ impl Tool {
     pub fn call(&self, shared: &Shared, arguments: Map<String, Value>, job: &Job<'_>) -> Result<Value, Failure> {
         let arguments = self.checked(arguments)?;
         let verdict = |success: bool| if self.tells_success { json!({"success": success}) } else { json!({}) };
-        match (self.run)(&Call { palace: &shared.palace, config: &shared.config, reach: &shared.reach, job, arguments })
-        {
+        let Shared { palace, config, reach, project, forwarder, .. } = shared;
+        let call = Call { palace, config, reach, job, stated_project: project.as_deref(), arguments };
+        let outcome = match forwarder.as_ref().filter(|forwarder| forwarder.takes(self)) {
+            Some(forwarder) => forwarder.call(self, &call.arguments, call.project()?.as_deref()),
+            None => (self.run)(&call),
+        };
+        match outcome {
             Ok(payload) if self.tells_success => Ok(merged(verdict(true), payload)),
             Err(Failure::Refused { message, details }) => {
                 Err(Failure::Refused { message, details: merged(verdict(false), details) })
@@ -204,14 +209,28 @@ pub struct Call<'a> {
     /// Every path that a client names goes through this before anything looks at it.
     pub reach: &'a Reach,
     pub job: &'a Job<'a>,
+    stated_project: Option<&'a str>,
     arguments: Map<String, Value>,
 }
 
 impl Call<'_> {
-    /// The wing of the project that the client is working in. A remote client's is unknown.
+    /// The wing of the folder that the client is working in. A remote client's is known only if it says.
     pub fn project(&self) -> Result<Option<String>, Failure> {
-        let here = std::env::current_dir().ok().filter(|_| matches!(self.reach, Reach::Local));
-        Ok(here.map(|here| self.palace.wing_at(&here)).transpose()?)
+        let stated = self.stated_project.map(|wing| self.palace.wing_now(wing));
+        Ok(stated.or_else(|| self.folder().map(|here| self.palace.wing_at(&here))).transpose()?)
+    }
+
+    /// As [`Self::project`], unless the client is at work on none, like a chat app.
+    pub fn real_project(&self) -> Result<Option<String>, Failure> {
+        if let Some(here) = self.folder() {
+            return Ok(self.palace.project_at(&here)?);
+        }
+        let status = self.palace.status()?;
+        Ok(self.project()?.filter(|wing| status.wings().any(|(known, _)| known == wing)))
+    }
+
+    fn folder(&self) -> Option<std::path::PathBuf> {
+        std::env::current_dir().ok().filter(|_| matches!(self.reach, Reach::Local))
     }
 
     /// A required string.

@@ -77,6 +77,7 @@ impl Pull<'_> {
         self.advertisement = self.get("version_vector", &[])?;
         let theirs: BTreeMap<String, u64> = serde_json::from_value(self.advertisement["version_vector"].clone())
             .map_err(|_| anyhow!("the peer sent no version vector. Is it a `mempalace serve`?"))?;
+        self.palace.settle_identity()?;
         let ours = self.palace.replica()?;
         ensure!(
             ours.id.is_none() || self.advertisement["replica_id"].as_str() != ours.id.as_deref(),

@@ -10,6 +10,7 @@ use super::places::Places;
 use super::{disk, shown};
 use crate::config::Config;
 use crate::render::counted;
+use crate::team::Team;
 use crate::time;
 
 type Verdict = (Severity, String);
@@ -18,7 +19,8 @@ pub fn findings(config: &Config, palace: &Palace) -> Vec<Finding> {
     let mut verdicts =
         judge_hosts(config, palace).unwrap_or_else(|error| vec![(Severity::Warning, format!("{error:#}"))]);
     verdicts.extend(stray_python_hooks(config).into_iter().map(|text| (Severity::Warning, text)));
-    verdicts.into_iter().map(|(severity, text)| Finding { subject: "agent", severity, text }).collect()
+    let findings = verdicts.into_iter().map(|(severity, text)| Finding { subject: "agent", severity, text });
+    findings.chain(crate::team::findings(config)).collect()
 }
 
 /// A sentence for each file that `setup` does not edit and that still calls the Python package.
@@ -38,7 +40,9 @@ fn judge_hosts(config: &Config, palace: &Palace) -> Result<Vec<Verdict>> {
     }
     let launch = Launch::find(config)?;
     // A palace that cannot be read has a finding of its own.
-    let (saves, unsaved) = (palace.last_saves().unwrap_or_default(), crate::hooks::unsaved(config));
+    let team = Team::of(config).ok().flatten().map(|team| Palace::new(team.bookkeeping(palace.settings().clone())));
+    let (saves, unsaved) = (team.as_ref().unwrap_or(palace).last_saves(), crate::hooks::unsaved(config));
+    let saves = saves.unwrap_or_default();
     for host in hosts {
         let wish = Wish { launch: &launch, replaces_python: true };
         let mut found: Vec<_> = places.files(host).iter().flat_map(|file| judge_file(file, wish, config)).collect();

@@ -86,7 +86,10 @@ impl Setup {
         let files: Vec<_> = hosts.iter().flat_map(|host| places.files(*host)).collect();
         let plan = Plan::new(&files, Goal::Wired(wish), config)?;
         say(backfill::survey(&hosts, &histories, &palace))?;
-        say(format_args!("The palace is {}.\n\n{}", shown(&config.palace, config), plan.summary()))?;
+        say(format_args!("The palace is {}.\n\n{}", shown(&config.place(), config), plan.summary()))?;
+        if let Some(team) = crate::team::Team::of(config)? {
+            say(format_args!("New turns go to {} instead. Earlier history stays on this machine.", team.url()))?;
+        }
         doctor::stray_python_hooks(config).iter().for_each(complain);
         if self.dry_run {
             return plan.rehearse();
@@ -136,7 +139,7 @@ impl Setup {
             return declined();
         }
         let is_done = plan.apply(Goal::Unwired(wish))?;
-        say(format_args!("The palace is still in {}.", shown(&config.palace, config)))?;
+        say(format_args!("The palace is still in {}.", shown(&config.place(), config)))?;
         Ok(status_if(is_done))
     }
 

@@ -95,7 +95,7 @@ fn status(call: &Call<'_>) -> Result<Value> {
     let palace = call.palace;
     let save = |save: &LastSave| json!({"host": save.host, "at": time::zoned(save.at), "turns": save.turns});
     let more = json!({
-        "path": call.config.palace.to_string_lossy(),
+        "path": palace.token().map_or_else(|| palace.place(), |token| format!("the palace as {} sees it", token.name)),
         "read_only": palace.settings().read_only,
         "importing": palace.legacy_pending() != Pending::Nothing,
         "speakers": tallies(palace.speakers(MOST_SPEAKERS)?),

@@ -32,6 +32,7 @@ pub fn secrets(call: &Call<'_>) -> Result<Value> {
 }
 
 pub fn doctor(call: &Call<'_>) -> Result<Value> {
+    call.palace.require_all_wings("examine the palace")?;
     let findings = [call.palace.examine(), crate::setup::findings(call.config, call.palace)].concat();
     let findings = findings.into_iter().map(|finding| {
         let level = match finding.severity {

@@ -47,7 +47,7 @@ impl Command {
         let Self::Ui(ui) = self;
         let mut launcher = None;
         crate::mcp::serve_page(config, ui.listen()?, ui.read_only, |address| {
-            let palace = Safe(config.palace.display());
+            let palace = Safe(config.place().display().to_string());
             let _ = render::print(&format!(
                 "Showing {palace} at\n  {address}\nThe address holds a token that opens all of it. Ctrl-C stops.\n"
             ));

@@ -2,6 +2,7 @@
 //! what changed is decided by a mine, as always.
 
 mod notices;
+mod replica;
 mod target;
 mod timing;
 
@@ -13,7 +14,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use palace::{Job, Palace, Progress, Upkeep};
 
+use self::replica::Replica;
 use self::target::Target;
+use crate::cli::replicate;
 use crate::config::Config;
 use crate::process;
 use crate::render::{complain, progress};
@@ -37,6 +40,9 @@ pub struct Watch {
     /// Watch the agents' histories as well as the folders
     #[arg(long)]
     agents: bool,
+    /// Also replicate the palace through this shared folder
+    #[arg(long, value_name = "FOLDER")]
+    replicate: Option<PathBuf>,
 }
 
 impl Command {
@@ -45,9 +51,12 @@ impl Command {
         process::yield_processor();
         let mut settings = config.settings()?;
         settings.model.threads = 1;
+        let replicator = watch.replicate.as_ref().map(|folder| replicate::replicator(config, folder)).transpose()?;
         let (palace, mut targets) = (Palace::new(settings), watch.targets(config)?);
         let tell = |progress: Progress<'_>| progress::message(&progress).into_iter().for_each(complain);
-        keep_current(&palace, &mut targets, config, &Job { observer: &tell, cancelled: process::interruption() });
+        let job = Job { observer: &tell, cancelled: process::interruption() };
+        let replica = replicator.map(|replicator| Replica::start(replicator, &palace, &job)).transpose()?;
+        keep_current(&palace, &mut targets, replica, config, &job);
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -70,10 +79,11 @@ impl Watch {
     }
 }
 
-fn keep_current(palace: &Palace, targets: &mut [Target], config: &Config, job: &Job<'_>) {
+fn keep_current(palace: &Palace, targets: &mut [Target], mut replica: Option<Replica>, config: &Config, job: &Job<'_>) {
     let mut upkeep = Upkeep::default();
     while !job.cancelled.load(Ordering::Relaxed) {
         targets.iter_mut().for_each(|target| target.tend(palace, config, job, Instant::now()));
+        replica.iter_mut().for_each(|replica| replica.tend(palace, job));
         let has_more = upkeep.step(palace, job).unwrap_or_else(|error| {
             if !matches!(error, palace::Error::Interrupted) {
                 complain(error);

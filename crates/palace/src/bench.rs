@@ -17,6 +17,7 @@ pub fn give_vectors(palace: &Palace, vector_of: &dyn Fn(&str) -> Vec<f32>) -> Re
     palace.indexing_beside(&Job::unattended(), || {
         for some in waiting.chunks(DRAWERS_PER_COMMIT) {
             let (snapshot, mut embedded) = (palace.store.snapshot()?, Vec::new());
+            snapshot.read_drawers_ahead(&Vec::from_iter(some.iter().map(|waiting| waiting.drawer)))?;
             for waiting in some {
                 let Some(drawer) = snapshot.drawer_by_no(waiting.drawer)? else { continue };
                 let passage = |text: &String| (TextKey::of(text), Code::of(&vector_of(text)));

@@ -34,7 +34,7 @@ pub fn replace_file(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
 }
 
 /// Makes a rename or a new link durable. Windows has no such call, and needs none.
-pub(crate) fn sync_folder(path: &Path) -> Result<()> {
+pub fn sync_folder(path: &Path) -> Result<()> {
     if cfg!(unix) { File::open(path).and_then(|folder| folder.sync_all()).during("sync", path) } else { Ok(()) }
 }
 

@@ -8,7 +8,7 @@ use crate::embed::{self, EMBED_LOCK};
 use crate::error::{Error, Result};
 use crate::index::IndexHealth;
 use crate::job::Job;
-use crate::locks::{Access, FileLock};
+use crate::locks::Access;
 use crate::palace::{Palace, Status};
 use crate::store::Salvaged;
 use crate::{ModelChoice, disk};
@@ -74,6 +74,9 @@ impl Palace {
     pub fn repair(&self, afresh: bool, job: &Job<'_>) -> Result<RepairReport> {
         let _lock = self.lock_to_write(Access::Exclusive, job)?;
         let salvaged = match self.store.snapshot().and_then(|snapshot| snapshot.verify()) {
+            Err(Error::Damaged(cause)) if self.store.is_shared() => {
+                return Err(Error::Database(format!("it is damaged ({cause}). Restore it from the server's backups")));
+            }
             Err(Error::Damaged(cause)) => {
                 job.notice(&format!("The database is damaged ({cause}). Salvaging what is readable into a new one."));
                 Some(self.store.salvage()?)
@@ -82,8 +85,7 @@ impl Palace {
         };
         self.store.drop_labels()?;
         self.index.rebuild(&self.store, job)?;
-        let _embedding =
-            FileLock::acquire(&self.settings.folder.join(EMBED_LOCK), Access::Shared, Duration::from_secs(1))?;
+        let _embedding = self.store.lock(EMBED_LOCK, Access::Shared, Duration::from_secs(1))?;
         let (embedded, words_only) = match self.indexing_beside(job, || self.embed_everything(afresh, job)) {
             Err(Error::Model(cause)) => (0, Some(cause)),
             embedded => (embedded?, None),
@@ -104,8 +106,7 @@ impl Palace {
     /// Works through the backlog and completes a change of model, as any mine or server would in time.
     /// Returns how many passages the model was run on.
     pub fn finish_embedding(&self, job: &Job<'_>) -> Result<u64> {
-        let _embedding =
-            FileLock::acquire(&self.settings.folder.join(EMBED_LOCK), Access::Shared, Duration::from_secs(1))?;
+        let _embedding = self.store.lock(EMBED_LOCK, Access::Shared, Duration::from_secs(1))?;
         self.indexing_beside(job, || self.embed_everything(false, job))
     }
 
@@ -132,7 +133,10 @@ impl Palace {
         match status {
             Err(error) => (Severity::Fault, error.to_string()),
             Ok(_) if !self.exists() => {
-                (Severity::Warning, format!("no palace yet at {}. Run `mempalace mine FOLDER`", folder.display()))
+                (Severity::Warning, format!("no palace yet at {}. Run `mempalace mine FOLDER`", self.place()))
+            }
+            Ok(status) if self.store.is_shared() => {
+                (Severity::Fine, format!("{} drawers, all sound, in {}", status.drawers(), self.place()))
             }
             Ok(status) => {
                 let megabytes = disk::size_of(folder) as f64 / 1e6;
@@ -172,7 +176,7 @@ impl Palace {
     }
 
     fn judge_locks(&self) -> (Severity, String) {
-        match self.lock_request().holder() {
+        match self.lock_holder() {
             None => (Severity::Fine, "nobody holds the palace lock".into()),
             Some((holder, Access::Shared)) => {
                 (Severity::Fine, format!("a mine is running, last started by {holder}; it blocks no writer"))

@@ -40,6 +40,11 @@ pub enum Error {
     Index(String),
     #[error("the palace's database failed: {0}")]
     Database(String),
+    #[error("cannot reach {0}. Check that the server is up and that pgvector_dsn names it, then try again")]
+    Unreachable(String),
+    /// The caller's token, or the database's user, has no right to it.
+    #[error("{0}")]
+    Forbidden(String),
     #[error("interrupted")]
     Interrupted,
 }

@@ -36,6 +36,18 @@ pub(crate) fn random_hex(digits: usize) -> String {
     sha256_hex([seed.to_le_bytes(), fastrand::u64(..).to_le_bytes()].as_flattened())[..digits].to_owned()
 }
 
+pub(crate) fn random_bytes() -> [u8; 16] {
+    u128::from_str_radix(&random_hex(32), 16).expect("hex digits").to_le_bytes()
+}
+
+pub(crate) fn random_number() -> i64 {
+    u128::from_le_bytes(random_bytes()) as i64
+}
+
+pub(crate) fn replica() -> String {
+    format!("rep_{}", random_hex(32))
+}
+
 pub(crate) fn note(wing: &str, room: &str, text: &str) -> String {
     format!("drawer_{wing}_{room}_{}", digest([wing, room, text]))
 }
@@ -84,6 +96,11 @@ fn leading_bits(id: &str) -> Option<i64> {
     let is_digest =
         |digits: &&str| digits.len() == 24 && digits.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
     Some(i64::from_str_radix(&id.strip_prefix("drawer_").filter(is_digest)?[..9], 16).ok()? >> 1)
+}
+
+/// Whether it has the shape of a section's id or a turn's.
+pub(crate) fn is_mined(id: &str) -> bool {
+    leading_bits(id).is_some()
 }
 
 /// The handle of an id that [`ids_beginning`] would miss.

@@ -31,10 +31,12 @@ mod notes;
 mod organise;
 mod palace;
 pub mod recall;
+pub mod replicate;
 mod search;
 pub mod secrets;
 mod spans;
 mod store;
+mod tokens;
 pub mod transfer;
 mod upkeep;
 mod words;
@@ -45,7 +47,7 @@ pub use coordination::{
     Ack, Artifact, Event, EventFilter, EventQuery, EventStatus, MOST_EVENTS, Message, NewArtifact, NewTask, Replica,
     Task, TaskQuery, Watch, WatchFrom,
 };
-pub use disk::{create_private_folder, replace_file, resolve};
+pub use disk::{create_private_folder, replace_file, resolve, sync_folder};
 pub use doctor::{Finding, RepairReport, Severity};
 pub use drawer::{Drawer, Filter, Kind, Page, Period, Place, RoomCount, Source};
 pub use embed::{Endpoint, ModelChoice, ModelSettings, is_on_this_machine, without_login};
@@ -64,5 +66,6 @@ pub use notes::{DiaryEntry, Edit, Note};
 pub use organise::{Arrangement, ArrangementReport, RoomIdea, WingOrigins, WingProject};
 pub use palace::{Palace, Settings, Status, Surroundings};
 pub use search::{Answer, Hit, LONGEST_QUERY, MOST_HITS, Query, Scores, Stage, matches};
-pub use store::Salvaged;
+pub use store::{Address, Salvaged};
+pub use tokens::{NewToken, Token, Write};
 pub use upkeep::Upkeep;

@@ -1,7 +1,8 @@
 //! A palace, and the plain ways to read it.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
 
@@ -9,15 +10,19 @@ use crate::drawer::{Drawer, Filter, Page, RoomCount};
 use crate::embed::{Embedders, ModelChoice, ModelSettings};
 use crate::error::{Error, Result};
 use crate::index::Index;
-use crate::job::Job;
+use crate::job::{Job, Progress};
 use crate::legacy::PythonSettings;
-use crate::locks::{Access, PalaceLock, PalaceLockRequest};
-use crate::store::Store;
+use crate::locks::{Access, Holder, PalaceLock, PalaceLockRequest};
+use crate::store::{Address, Everywhere, Store};
 use crate::{disk, ids};
+
+const PALACE_LOCK: &str = "palace";
 
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub folder: PathBuf,
+    /// Keeps the palace there, and only this machine's index of it in the folder.
+    pub postgres: Option<Address>,
     pub lock_folder: PathBuf,
     /// How long a long job waits for another.
     pub lock_patience: Duration,
@@ -40,6 +45,7 @@ impl Settings {
         Self {
             lock_folder: folder.with_extension("locks"),
             folder,
+            postgres: None,
             lock_patience: Duration::from_secs(30),
             command: "mempalace".into(),
             model: ModelSettings { choice: None, cache, origin: None, threads: 1 },
@@ -53,11 +59,12 @@ impl Settings {
 }
 
 /// Any number of threads, and of processes, may use one palace at once.
+#[derive(Clone)]
 pub struct Palace {
     pub(crate) settings: Settings,
     pub(crate) store: Store,
-    pub(crate) index: Index,
-    pub(crate) embedders: Embedders,
+    pub(crate) index: Arc<Index>,
+    pub(crate) embedders: Arc<Embedders>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -95,17 +102,22 @@ impl Palace {
     /// Touches nothing. Until its first write, a palace that does not exist reads as an empty one.
     pub fn new(settings: Settings) -> Self {
         let model = settings.model.choice.as_ref().map_or_else(|| encoder::MINILM.name.to_owned(), ModelChoice::name);
-        Self {
-            store: Store::new(&settings.folder, settings.read_only, model)
-                .masking_secrets(settings.masks_stored_secrets),
-            index: Index::new(&settings.folder),
-            embedders: Embedders::new(settings.model.clone()),
-            settings,
-        }
+        let store = Store::new(&settings, model);
+        let (index, embedders) = (Index::new(store.folder()).into(), Embedders::new(settings.model.clone()).into());
+        Self { settings, store, index, embedders }
     }
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// Where it is, for people.
+    pub fn place(&self) -> String {
+        self.settings.postgres.as_ref().map_or_else(|| self.settings.folder.display().to_string(), Address::to_string)
+    }
+
+    pub fn backend(&self) -> &'static str {
+        if self.store.is_shared() { "pgvector" } else { "sqlite" }
     }
 
     pub fn exists(&self) -> bool {
@@ -114,7 +126,8 @@ impl Palace {
 
     /// What to tell the user if the palace is on a network file system.
     pub fn network_warning(&self) -> Option<String> {
-        let (folder, kind) = (self.settings.folder.display(), disk::network_file_system(&self.settings.folder)?);
+        let kind = disk::network_file_system(&self.settings.folder).filter(|_| !self.store.is_shared())?;
+        let folder = self.settings.folder.display();
         Some(format!(
             "{folder} is on {kind}. Using a palace there from two machines at once can damage it: \
              keep it on a local disk, or use it from one machine only."
@@ -126,10 +139,13 @@ impl Palace {
         let models = snapshot.models()?;
         Ok(Status {
             rooms: snapshot.rooms()?,
+            vectors: snapshot.seen_vectors(&models.searched)?,
+            waiting_for_vectors: snapshot.seen_backlog(&models.searched)?,
+            next_model: models
+                .next
+                .map(|next| snapshot.seen_backlog(&next).map(|count| (next.name, count)))
+                .transpose()?,
             model: models.searched.name,
-            vectors: models.searched.vectors,
-            waiting_for_vectors: models.searched.waiting,
-            next_model: models.next.map(|next| (next.name, next.waiting)),
         })
     }
 
@@ -196,11 +212,36 @@ impl Palace {
         PalaceLockRequest { lock_folder, palace: folder, command, patience: *lock_patience }
     }
 
+    /// Which other process holds the palace lock now, on any machine, and how.
+    pub(crate) fn lock_holder(&self) -> Option<(Holder, Access)> {
+        self.lock_request().holder().or_else(|| self.store.holder_elsewhere(PALACE_LOCK))
+    }
+
     /// Takes the palace lock for a long job, and only then makes the palace if there is none.
-    pub(crate) fn lock_to_write(&self, access: Access, job: &Job<'_>) -> Result<PalaceLock> {
-        let lock = self.lock_request().acquire(access, job)?;
+    pub(crate) fn lock_to_write(&self, access: Access, job: &Job<'_>) -> Result<(Everywhere, PalaceLock)> {
+        self.require_all_wings("run jobs on the whole palace")?;
+        let here = self.lock_request().acquire(access, job)?;
+        let everywhere = self.lock_everywhere(access, job)?;
         self.network_warning().inspect(|warning| job.notice(warning));
         self.store.prepare_to_write()?;
-        Ok(lock)
+        Ok((everywhere, here))
+    }
+
+    fn lock_everywhere(&self, access: Access, job: &Job<'_>) -> Result<Everywhere> {
+        let (began, limit, mut announced) = (Instant::now(), self.settings.lock_patience, false);
+        loop {
+            if let Some(lock) = self.store.try_lock_everywhere(PALACE_LOCK, access)? {
+                return Ok(lock);
+            }
+            let holder = self.store.holder_elsewhere(PALACE_LOCK).map_or(Holder::Unknown, |(holder, _)| holder);
+            if began.elapsed() >= limit {
+                return Err(Error::Locked { palace: self.place().into(), holder, waited: limit });
+            }
+            if !std::mem::replace(&mut announced, true) {
+                job.report(Progress::Waiting { palace: self.place().as_ref(), holder: &holder, limit });
+            }
+            job.proceed()?;
+            std::thread::sleep(Duration::from_millis(100));
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::index::Fold;
 use crate::job::Job;
 use crate::legacy::Pending;
-use crate::locks::{Access, FileLock};
+use crate::locks::Access;
 use crate::mine::SHORT_TAIL;
 use crate::palace::Palace;
 use crate::store::{ModelRecord, Waiting};
@@ -47,6 +47,15 @@ impl Palace {
         self.embedders.obtain(encoder::RERANKER.name, job).map(drop)
     }
 
+    /// Brings this node's index up to date with what others wrote and forgot.
+    fn follow_other_nodes(&self, job: &Job<'_>) -> Result<()> {
+        if !self.store.is_shared() {
+            return Ok(());
+        }
+        self.purge_what_others_forgot(job)?;
+        self.index.fold(&self.store, &Fold::beyond(SHORT_TAIL, *job))
+    }
+
     /// Works through one model's whole backlog on all threads. Returns how many passages the model was run on.
     pub(crate) fn embed_all_for(&self, model: &ModelRecord, job: &Job<'_>) -> Result<u64> {
         let waiting = self.store.snapshot()?.backlog(model.no, None)?;
@@ -79,21 +88,23 @@ impl Upkeep {
             self.settled = None;
         }
         let activity = store.activity();
-        if !store.is_writable() || self.settled.as_ref() == Some(&activity) {
+        if self.settled.as_ref() == Some(&activity) || !store.may_index() {
             return Ok(false);
         }
         // Set first, so that a fault is met once for each write and not once a second.
         self.settled = Some(activity);
+        if !store.is_writable() {
+            return palace.follow_other_nodes(job).map(|()| false);
+        }
         if !palace.resume_forgetting(job)? {
             // The process that is at it may yet be killed.
             self.settled = None;
         }
-        let Some(_alone) =
-            FileLock::acquire(&palace.settings.folder.join(EMBED_LOCK), Access::Exclusive, Duration::ZERO)?
-        else {
-            // Whoever has it also indexes. If they are killed nothing more is written, so we must keep looking.
+        let Some(_alone) = store.lock(EMBED_LOCK, Access::Exclusive, Duration::ZERO)? else {
+            // Whoever has it also indexes, if they are on this machine. If they are killed nothing more is written, so
+            // we must keep looking.
             self.settled = None;
-            return Ok(false);
+            return palace.follow_other_nodes(job).map(|()| false);
         };
         let embedded = match self.embed_some(palace, job) {
             Err(Error::Model(cause)) => {

@@ -43,6 +43,10 @@ pub fn outcome(target: &Target, done: &Forgetting, is_applied: bool) -> String {
     line!(out, "\nOut of reach:");
     list(&mut out, "  The original files:", &done.originals);
     list(&mut out, "  The Python program's files, and others that are not the palace's own:", &done.foreign_files);
+    list(&mut out, "  These shared folders until `mempalace replicate` runs, and their history:", &done.replicated);
+    if let Some(server) = &done.server {
+        line!(out, "  The write-ahead log, free pages and backups of {}.", Safe(server));
+    }
     line!(out, "  Any backup or export, and any other machine's palace.");
     if !is_applied {
         line!(out, "\nNothing has changed. To do it, which cannot be undone, add --yes.");
@@ -79,7 +83,7 @@ pub fn json(done: &Forgetting, is_applied: bool) -> Value {
         "other_rows": done.other_rows,
         "deleted_files": paths(&done.deleted_files),
         "citing_facts": done.citing_facts,
-        "out_of_reach": {"originals": paths(&done.originals), "foreign_files": paths(&done.foreign_files)},
+        "out_of_reach": {"originals": paths(&done.originals), "foreign_files": paths(&done.foreign_files), "replicated": paths(&done.replicated), "server": done.server},
     })
 }
 

@@ -57,7 +57,7 @@ impl Export {
         let path = self.path.as_deref().filter(|path| *path != "-").map(|path| config.expand(path));
         if !palace.exists() {
             // Standard output may be somebody's export.
-            ensure!(path.is_some(), "no palace found at {}", config.palace.display());
+            ensure!(path.is_some(), "no palace found at {}", config.place().display());
             return no_palace(config, self.json, ExitCode::FAILURE);
         }
         if let Some(wing) = &self.wing

@@ -1,9 +1,10 @@
-//! `backup`, `restore`, `export` and `import`.
+//! `backup`, `restore`, `export`, `import` and `replicate`.
 
 mod backup;
 mod export;
 mod import;
 mod markup;
+pub mod replicate;
 mod vault;
 
 use std::process::ExitCode;
@@ -26,6 +27,8 @@ pub enum Command {
     Export(export::Export),
     /// Merge an export into the palace
     Import(import::Import),
+    /// Keep one palace on several machines, through a shared folder
+    Replicate(replicate::Replicate),
 }
 
 impl Command {
@@ -35,6 +38,7 @@ impl Command {
             Self::Restore(command) => command.run(config),
             Self::Export(command) => command.run(config),
             Self::Import(command) => command.run(config),
+            Self::Replicate(command) => command.run(config),
         }
     }
 }

@@ -166,14 +166,12 @@ fn read(call: &Call<'_>) -> Result<Value, Failure> {
 
 fn brief(call: &Call<'_>) -> Result<Value, Failure> {
     // A client that is at work on no project, such as a chat app, is told of all.
-    let here = call.project()?.and_then(|_| std::env::current_dir().ok());
-    let wing = match call.option("wing") {
-        Some(wing) => Some(wing.to_owned()),
-        None => here.map(|here| call.palace.project_at(&here)).transpose()?.flatten(),
-    };
+    let wing = call.option("wing").map_or_else(|| call.real_project(), |wing| Ok(Some(wing.to_owned())))?;
     let found = call.palace.brief(wing.as_deref(), None)?;
     let tokens = call.integer("max_tokens", crate::hooks::brief_tokens(call.config), TOKENS);
-    let told = brief::brief(&found, call.config.identity().as_deref(), wing.as_deref(), tokens);
+    // It describes the palace's owner, and no holder of a token.
+    let identity = call.config.identity().filter(|_| call.palace.token().is_none());
+    let told = brief::brief(&found, identity.as_deref(), wing.as_deref(), tokens);
     let nothing = match call.palace.status()?.wings().any(|(name, _)| wing.as_ref().is_none_or(|wing| wing == name)) {
         true => "No rule, decision, conversation or task is remembered yet. mempalace_search finds the files.",
         false => "Nothing is remembered yet.",

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
-use super::routes::{Hub, Reply, busy, failure, json_reply, status_of, with};
+use super::routes::{Hub, Reply, busy, failure, outcome, with};
 use crate::mcp::Shared;
 use crate::mesh;
 use crate::render::events;
@@ -69,24 +70,17 @@ impl Parameters {
     }
 }
 
-pub type Route = fn(&Hub, &Parameters) -> Reply;
+pub type Route = fn(&Hub, Arc<Shared>, &Parameters) -> Reply;
 
 pub fn route(path: &str) -> Option<Route> {
     Some(match path {
         "/logstream/stream" => stream,
-        "/sync/version_vector" => |hub, _| answer(mesh::advertisement(&hub.shared.palace, &hub.shared.config)),
-        "/sync/ops" => |hub, parameters| answer(events_of_origin(&hub.shared, parameters)),
-        "/sync/artifact" => |hub, parameters| answer(artifact(&hub.shared, parameters)),
-        "/sync/peers" => |hub, _| answer(mesh::overview(&hub.shared.palace, &hub.shared.config)),
+        "/sync/version_vector" => |_, shared, _| outcome(mesh::advertisement(&shared.palace, &shared.config)),
+        "/sync/ops" => |_, shared, parameters| outcome(events_of_origin(&shared, parameters)),
+        "/sync/artifact" => |_, shared, parameters| outcome(artifact(&shared, parameters)),
+        "/sync/peers" => |_, shared, _| outcome(mesh::overview(&shared.palace, &shared.config)),
         _ => return None,
     })
-}
-
-fn answer(payload: palace::Result<Value>) -> Reply {
-    match payload {
-        Ok(payload) => json_reply(StatusCode::OK, &payload),
-        Err(error) => failure(status_of(&error), &error.to_string()),
-    }
 }
 
 fn events_of_origin(shared: &Shared, parameters: &Parameters) -> palace::Result<Value> {
@@ -99,15 +93,15 @@ fn artifact(shared: &Shared, parameters: &Parameters) -> palace::Result<Value> {
     Ok(json!({"artifact": events::artifact(&shared.palace.artifact(parameters.text("id")?)?)}))
 }
 
-fn stream(hub: &Hub, parameters: &Parameters) -> Reply {
+fn stream(hub: &Hub, shared: Arc<Shared>, parameters: &Parameters) -> Reply {
     let Ok(place) = hub.streams.clone().try_acquire_owned() else { return busy() };
     let from = parameters.text("since_event_id").map_or(WatchFrom::Now, WatchFrom::After);
-    let watch = match hub.shared.palace.watch_events(&parameters.filter(), from) {
+    let watch = match shared.palace.watch_events(&parameters.filter(), from) {
         Ok(watch) => watch,
         Err(Error::NotFound(why)) => return failure(StatusCode::BAD_REQUEST, &why),
-        Err(error) => return answer(Err(error)),
+        Err(error) => return outcome(Err(error)),
     };
-    let (shared, (sender, frames)) = (hub.shared.clone(), mpsc::channel(1));
+    let (sender, frames) = mpsc::channel(1);
     tokio::task::spawn_blocking(move || relay(&shared, watch, &sender));
     let reply = Response::new(Stream { frames, _place: place }.boxed());
     with(with(reply, header::CONTENT_TYPE, "text/event-stream"), header::CACHE_CONTROL, "no-cache")

@@ -8,13 +8,25 @@ use hyper::{HeaderMap, StatusCode};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use super::token::NAMED_PREFIX;
+
 pub type Refusal = (StatusCode, &'static str);
+
+/// What a request's `Authorization` amounts to, before the palace is asked.
+pub enum Standing<'a> {
+    Owner,
+    /// A palace for which somebody has made tokens is not meant to be open.
+    OwnerUnlessTokensExist,
+    Named(&'a str),
+    Stranger,
+}
 
 pub struct Guard {
     address: SocketAddr,
     extra_hosts: Vec<String>,
     /// Digests are compared, so that the time taken does not tell the token's length either.
     token_digest: Option<[u8; 32]>,
+    is_open_by_choice: bool,
 }
 
 impl Guard {
@@ -25,7 +37,12 @@ impl Guard {
             address,
             extra_hosts: extra_hosts.collect(),
             token_digest: token.map(|token| Sha256::digest(token).into()),
+            is_open_by_choice: false,
         }
+    }
+
+    pub fn open_by_choice(self, is_open_by_choice: bool) -> Self {
+        Self { is_open_by_choice, ..self }
     }
 
     /// Lets in any page of this machine, such as an MCP inspector's.
@@ -58,14 +75,16 @@ impl Guard {
         Ok(())
     }
 
-    pub fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let Some(expected) = &self.token_digest else { return Ok(()) };
+    pub fn standing<'a>(&self, headers: &'a HeaderMap) -> Standing<'a> {
         let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let given = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token);
-        if Sha256::digest(given.trim())[..].ct_eq(expected).into() {
-            Ok(())
-        } else {
-            Err((StatusCode::UNAUTHORIZED, "send the server's token as `Authorization: Bearer TOKEN`"))
+        let given =
+            given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim());
+        match &self.token_digest {
+            Some(expected) if Sha256::digest(given)[..].ct_eq(expected).into() => Standing::Owner,
+            _ if given.starts_with(NAMED_PREFIX) => Standing::Named(given),
+            Some(_) => Standing::Stranger,
+            None if self.is_open_by_choice => Standing::Owner,
+            None => Standing::OwnerUnlessTokensExist,
         }
     }
 

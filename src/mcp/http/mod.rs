@@ -1,8 +1,11 @@
 //! The server over Streamable HTTP: `mempalace serve` and `mempalace-mcp --transport http`.
 
+mod admit;
 mod events;
 mod guard;
+mod hooks;
 mod listen;
+mod message;
 mod page;
 mod routes;
 mod token;
@@ -20,6 +23,7 @@ pub use self::events::Parameters;
 use self::guard::Guard;
 pub use self::page::serve_page;
 use self::routes::Hub;
+pub use self::token::named_secret;
 use super::reach::{AllowedFolder, Reach};
 use super::server::Server;
 use super::{Offer, Shared, run_until_stopped};
@@ -69,7 +73,9 @@ pub struct Serve {
 /// What to do when no token was given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum WithoutToken {
+    /// Until the palace has a named token.
     Open,
+    OpenByChoice,
     UseStored,
     Refuse,
 }
@@ -89,7 +95,7 @@ impl Serve {
         let addresses = self.http.addresses()?;
         let fallback = match self.allow_insecure || config::is_on(INSECURE_VARIABLE) {
             _ if self.require_token => WithoutToken::UseStored,
-            true => WithoutToken::Open,
+            true => WithoutToken::OpenByChoice,
             false => WithoutToken::UseStored.on(&addresses),
         };
         self.http.serve(config, &self.offer, &addresses, self.token.clone(), fallback)
@@ -99,8 +105,9 @@ impl Serve {
 impl HttpFlags {
     pub(super) fn run(&self, config: &Config, offer: &Offer) -> Result<ExitCode> {
         let addresses = self.addresses()?;
-        let fallback = if config::is_on(INSECURE_VARIABLE) { WithoutToken::Open } else { WithoutToken::Refuse };
-        self.serve(config, offer, &addresses, None, fallback.on(&addresses))
+        let is_insecure = config::is_on(INSECURE_VARIABLE);
+        let fallback = if is_insecure { WithoutToken::OpenByChoice } else { WithoutToken::Refuse.on(&addresses) };
+        self.serve(config, offer, &addresses, None, fallback)
     }
 
     fn addresses(&self) -> Result<Vec<SocketAddr>> {
@@ -151,9 +158,15 @@ impl HttpFlags {
         let listener = TcpListener::bind(addresses)
             .with_context(|| format!("cannot listen on {}, port {}", self.host, self.port))?;
         let (address, scheme) = (listener.local_addr()?, if tls.is_some() { "https" } else { "http" });
+        let readable: Vec<_> = folders.iter().map(|folder| folder.real.to_string_lossy().into_owned()).collect();
+        let shared = Shared::new(config.clone(), offer.read_only, Reach::Remote(folders))?;
+        let has_named_tokens = shared.palace.has_tokens().inspect_err(|error| complain(error)).unwrap_or(false);
         let (token, about_token) = match given_token {
             Some(token) => (Some(token), "the one that you gave".to_owned()),
-            None if fallback == WithoutToken::Open => (None, "none".to_owned()),
+            None if fallback == WithoutToken::Open && has_named_tokens => {
+                (None, "any of `mempalace token list`".into())
+            }
+            None if matches!(fallback, WithoutToken::Open | WithoutToken::OpenByChoice) => (None, "none".to_owned()),
             None => {
                 let path = token::path(config);
                 let (token, is_new) = token::stored(&path)?;
@@ -168,18 +181,17 @@ impl HttpFlags {
         }
 
         let url = format!("{scheme}://{address}/mcp");
-        let readable: Vec<_> = folders.iter().map(|folder| folder.real.to_string_lossy().into_owned()).collect();
-        let shared = Shared::new(config.clone(), offer.read_only, Reach::Remote(folders))?;
         // The page has a token even when MCP has none, and only one that dies with this process is printed.
         let page_token = token.clone().map_or_else(token::fresh, Ok)?;
         let fragment = if token.is_some() { String::new() } else { format!("#token={page_token}") };
         let page = format!("{scheme}://{address}/ui/{fragment}");
-        let banner = banner(&shared, &url, &page, token.is_some(), &about_token, &readable);
+        let banner = banner(&shared, &url, &page, token.is_some() || has_named_tokens, &about_token, &readable);
         let extra_hosts = variable("MEMPALACE_MCP_EXTRA_ALLOWED_HOSTS").unwrap_or_default();
-        let guard = Guard::new(address, &extra_hosts, token.as_deref());
+        let guard =
+            Guard::new(address, &extra_hosts, token.as_deref()).open_by_choice(fallback == WithoutToken::OpenByChoice);
         let page_guard = Guard::new(address, &extra_hosts, Some(&page_token));
         let server = Server::new(shared.clone(), offer.tools.toolset()).taking_turns();
-        let hub = Arc::new(Hub::new(shared.clone(), Some(server), guard, page_guard, scheme, address));
+        let hub = Arc::new(Hub::new(shared.clone(), Some((server, offer.tools)), guard, page_guard, scheme, address));
         let puller = shared.clone();
         std::thread::spawn(move || crate::mesh::keep_pulling(&puller.palace, &puller.config, &puller.stopping));
         let serving = async {
@@ -196,7 +208,7 @@ fn banner(shared: &Shared, url: &str, page: &str, has_token: bool, about_token: 
     let folders = if folders.is_empty() { "none (see --allow-folder)".to_owned() } else { folders.join(", ") };
     let header = if has_token { " --header \"Authorization: Bearer TOKEN\"" } else { "" };
     let mut out = format!("Serving {url}\n");
-    line!(out, "  Palace:  {}{mode}", Safe(shared.config.palace.display()));
+    line!(out, "  Palace:  {}{mode}", Safe(shared.config.place().display()));
     line!(out, "  Token:   {}", Safe(about_token));
     line!(out, "  Folders: {}", Safe(folders));
     line!(out, "  Page:    {page}");

@@ -13,7 +13,7 @@ use palace::Job;
 
 use super::events::Parameters;
 use super::guard::Guard;
-use super::routes::{BODY_LIMIT, Hub, Reply, busy, failure, json_reply, refused, reply, status_of, with, wrong_method};
+use super::routes::{BODY_LIMIT, Hub, Reply, busy, failure, outcome, refused, reply, with, wrong_method};
 use super::{listen, token};
 use crate::config::Config;
 use crate::mcp::reach::Reach;
@@ -76,9 +76,10 @@ pub async fn answer(hub: &Arc<Hub>, name: &str, request: Request<Incoming>) -> R
 }
 
 async fn data(hub: &Arc<Hub>, name: &str, request: Request<Incoming>) -> Reply {
-    if let Err(refusal) = hub.page_guard.check_token(request.headers()) {
-        return refused(refusal);
-    }
+    let shared = match hub.admit(&hub.page_guard, request.headers()).await {
+        Ok(shared) => shared,
+        Err(refusal) => return refusal,
+    };
     let Some(Route { writes, is_slow, answer }) = api::route(name) else {
         return failure(StatusCode::NOT_FOUND, "no such route");
     };
@@ -86,8 +87,8 @@ async fn data(hub: &Arc<Hub>, name: &str, request: Request<Incoming>) -> Reply {
     if request.method() != method {
         return wrong_method(name, method);
     }
-    if writes && hub.shared.palace.settings().read_only {
-        return failure(StatusCode::FORBIDDEN, "the server is in read-only mode");
+    if writes && shared.palace.settings().read_only {
+        return failure(StatusCode::FORBIDDEN, &shared.why_read_only());
     }
     let Ok(_place) = hub.requests.try_acquire() else { return busy() };
     let parameters = Parameters::of(&request);
@@ -98,13 +99,10 @@ async fn data(hub: &Arc<Hub>, name: &str, request: Request<Incoming>) -> Reply {
     };
     // A request that a later keystroke made pointless is dropped while it waits here, before it costs anything.
     let turn = hub.page_turns[usize::from(is_slow)].clone().acquire_owned().await;
-    let answered = hub.blocking(move |hub| {
-        let (Shared { palace, config, stopping, .. }, _turn) = (&*hub.shared, turn);
+    let answered = hub.blocking(move |_| {
+        let (Shared { palace, config, stopping, .. }, _turn) = (&*shared, turn);
         let job = Job { cancelled: stopping, ..Job::unattended() };
-        match answer(&Call { palace, config, parameters: &parameters, body: &body, job }) {
-            Ok(payload) => json_reply(StatusCode::OK, &payload),
-            Err(error) => failure(status_of(&error), &error.to_string()),
-        }
+        outcome(answer(&Call { palace, config, parameters: &parameters, body: &body, job }))
     });
     answered.await
 }

@@ -12,18 +12,16 @@ use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 use jiff::Timestamp;
 use palace::Error;
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 
 use super::events::{self, Parameters};
 use super::guard::{Guard, Refusal};
 use super::traffic::Traffic;
-use super::{page, token};
-use crate::mcp::Shared;
-use crate::mcp::framing::{self, Frame, LONGEST_MESSAGE};
+use super::{hooks, message, page, token};
+use crate::mcp::framing::{self, LONGEST_MESSAGE};
 use crate::mcp::server::Server;
+use crate::mcp::{Shared, Tools};
 
 const MOST_CONNECTIONS: u32 = 512;
 /// Fewer than the connections, so that a full server can still say so, and answer `/healthz`.
@@ -38,20 +36,18 @@ pub const BODY_LIMIT: Duration = Duration::from_secs(60);
 
 pub type Reply = Response<BoxBody<Bytes, Infallible>>;
 
-type Mcp = StreamableHttpService<Server, NeverSessionManager>;
-
 pub struct Hub {
     pub shared: Arc<Shared>,
     pub connections: Arc<Semaphore>,
     pub streams: Arc<Semaphore>,
     pub requests: Semaphore,
-    /// The viewer's requests that are being worked on: the quick, and those that read the whole palace.
+    /// The viewer's and the hooks' requests that are being worked on: the quick, and those that read the whole palace.
     pub page_turns: [Arc<Semaphore>; 2],
     pub page_guard: Guard,
     large_bodies: Semaphore,
     is_closing: watch::Sender<bool>,
     /// `None` if only the viewer is served.
-    mcp: Option<Mcp>,
+    mcp: Option<(Server, Tools)>,
     guard: Guard,
     traffic: Mutex<Traffic>,
     scheme: &'static str,
@@ -62,19 +58,12 @@ pub struct Hub {
 impl Hub {
     pub fn new(
         shared: Arc<Shared>,
-        server: Option<Server>,
+        mcp: Option<(Server, Tools)>,
         guard: Guard,
         page_guard: Guard,
         scheme: &'static str,
         address: SocketAddr,
     ) -> Self {
-        // The guard and `read_body` have done their checks, for every route, before rmcp sees a request.
-        let config = StreamableHttpServerConfig::default()
-            .with_legacy_session_mode(false)
-            .with_json_response(true)
-            .disable_allowed_hosts()
-            .disable_allowed_origins()
-            .with_max_request_body_bytes(usize::MAX);
         let streams = shared.config.number("sse_max_clients").unwrap_or(DEFAULT_STREAMS).min(MOST_STREAMS);
         Self {
             connections: Arc::new(Semaphore::new(MOST_CONNECTIONS as usize)),
@@ -82,7 +71,7 @@ impl Hub {
             requests: Semaphore::new(MOST_REQUESTS),
             large_bodies: Semaphore::new(MOST_LARGE_BODIES),
             is_closing: watch::Sender::new(false),
-            mcp: server.map(|server| StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config)),
+            mcp,
             page_turns: PAGE_TURNS.map(|most| Semaphore::new(most).into()),
             page_guard,
             traffic: Mutex::default(),
@@ -105,7 +94,12 @@ impl Hub {
     }
 
     pub async fn answer(self: &Arc<Self>, request: Request<Incoming>, peer: IpAddr) -> Reply {
-        let reply = self.route(request).await;
+        let has_body = request.method() == Method::POST;
+        let mut reply = self.route(request).await;
+        // A body that was left unread ends the connection, and a client that is not told so would use it again.
+        if has_body && !reply.status().is_success() {
+            reply = with(reply, header::CONNECTION, "close");
+        }
         self.traffic.lock().unwrap_or_else(PoisonError::into_inner).count(peer, reply.status());
         with(reply, header::X_CONTENT_TYPE_OPTIONS, "nosniff")
     }
@@ -120,30 +114,52 @@ impl Hub {
             (_, None) => return failure(StatusCode::NOT_FOUND, "no such route; the page is at /ui/"),
             (_, Some(mcp)) => mcp,
         };
-        let is_open = path == "/healthz";
-        let has_token = |()| if is_open { Ok(()) } else { self.guard.check_token(headers) };
-        if let Err(refusal) = self.guard.check_site(headers).and_then(has_token) {
+        if let Err(refusal) = self.guard.check_site(headers) {
             return refused(refusal);
         }
-        let of_events = events::route(path);
+        let is_reading = matches!(*request.method(), Method::GET | Method::HEAD);
+        if path == "/healthz" {
+            let alive = reply(StatusCode::OK, "text/plain; charset=utf-8", "ok\n");
+            return if is_reading { alive } else { wrong_method(path, "GET, HEAD") };
+        }
+        let shared = match self.admit(&self.guard, headers).await {
+            Ok(shared) => shared,
+            Err(refusal) => return refusal,
+        };
+        let (of_events, of_hooks) = (events::route(path), hooks::route(path));
         let (allowed, is_allowed) = match path {
-            "/mcp" => ("POST", request.method() == Method::POST),
-            "/healthz" | "/statusz" => ("GET, HEAD", matches!(*request.method(), Method::GET | Method::HEAD)),
+            "/statusz" => ("GET, HEAD", is_reading),
+            _ if path == "/mcp" || of_hooks.is_some() => ("POST", request.method() == Method::POST),
             _ if of_events.is_some() => ("GET", request.method() == Method::GET),
             _ => return failure(StatusCode::NOT_FOUND, "no such route; MCP is at /mcp and the page at /ui/"),
         };
         if !is_allowed {
             return wrong_method(path, allowed);
         }
-        if is_open {
-            return reply(StatusCode::OK, "text/plain; charset=utf-8", "ok\n");
-        }
         let Ok(_place) = self.requests.try_acquire() else { return busy() };
-        if path == "/mcp" {
-            return self.mcp(mcp, request).await;
-        }
         let parameters = Parameters::of(&request);
-        self.blocking(move |hub| of_events.map_or_else(|| hub.status(), |route| route(hub, &parameters))).await
+        if request.method() != Method::POST {
+            return match of_events {
+                Some(route) => self.blocking(move |hub| route(hub, shared, &parameters)).await,
+                None => self.blocking(move |hub| hub.status(&shared)).await,
+            };
+        }
+        let (head, body) = request.into_parts();
+        let (bytes, _room) = match tokio::time::timeout(BODY_LIMIT, self.read_body(body)).await {
+            Ok(Ok(read)) => read,
+            Ok(Err(refusal)) => return refusal,
+            Err(_) => return failure(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time"),
+        };
+        match of_hooks {
+            Some(route) => {
+                let turn = self.page_turns[0].clone().acquire_owned().await;
+                self.blocking(move |_| (outcome(route(&shared.palace, &bytes)), turn).0).await
+            }
+            None => match message::server_for(mcp, shared, &parameters) {
+                Ok(server) => message::answer(server, head, bytes).await,
+                Err(refusal) => refused(refusal),
+            },
+        }
     }
 
     /// Answers on a thread that may wait for the store.
@@ -151,35 +167,6 @@ impl Hub {
         let hub = self.clone();
         let answered = tokio::task::spawn_blocking(move || answer(&hub)).await;
         answered.unwrap_or_else(|_| failure(StatusCode::INTERNAL_SERVER_ERROR, "hit a bug; the server carries on"))
-    }
-
-    async fn mcp(&self, mcp: &Mcp, request: Request<Incoming>) -> Reply {
-        let (mut head, body) = request.into_parts();
-        let (bytes, _room) = match tokio::time::timeout(BODY_LIMIT, self.read_body(body)).await {
-            Ok(Ok(read)) => read,
-            Ok(Err(refusal)) => return refusal,
-            Err(_) => return failure(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time"),
-        };
-        let mut message = match framing::whole_frame(&bytes) {
-            Frame::Message(message) => json!(message),
-            Frame::Fault(fault) if framing::is_parse_error(&fault) => {
-                return json_reply(StatusCode::BAD_REQUEST, &fault);
-            }
-            Frame::Fault(fault) => return json_reply(StatusCode::OK, &fault),
-            Frame::Nothing => return reply(StatusCode::ACCEPTED, "text/plain", ""),
-        };
-        drop(bytes);
-        // Progress makes the reply a stream, which only some clients can read.
-        let mut accepted = head.headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
-        if !accepted.any(|types| types.contains("text/event-stream"))
-            && let Some(Value::Object(meta)) = message.pointer_mut("/params/_meta")
-        {
-            meta.remove("progressToken");
-        }
-        // Scripts written for 3.11.0 send neither header, and rmcp demands both.
-        head.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        mcp.handle(Request::from_parts(head, Full::new(Bytes::from(message.to_string())))).await
     }
 
     /// A large body comes with the right to hold it in memory.
@@ -205,9 +192,8 @@ impl Hub {
         Ok((bytes, room))
     }
 
-    fn status(&self) -> Reply {
-        let Shared { palace, config, .. } = &*self.shared;
-        let status = palace.status();
+    fn status(&self, Shared { palace, config, .. }: &Shared) -> Reply {
+        let (status, sees_all) = (palace.status(), palace.token().is_none_or(|token| token.wings.is_none()));
         let traffic = self.traffic.lock().unwrap_or_else(PoisonError::into_inner);
         let page = json!({
             "ok": status.is_ok(),
@@ -223,14 +209,14 @@ impl Hub {
             },
             "palace": {
                 "path_hash": token::palace_key(config),
-                "backend": "sqlite",
+                "backend": palace.backend(),
                 "drawers": status.as_ref().ok().map(palace::Status::drawers),
                 "waiting_for_vectors": status.as_ref().ok().map(|status| status.waiting_for_vectors),
                 "error": status.as_ref().err().map(ToString::to_string),
             },
             "writer": {"read_only": palace.settings().read_only},
-            "requests": traffic.requests(),
-            "clients": traffic.clients(),
+            "requests": sees_all.then(|| traffic.requests()),
+            "clients": sees_all.then(|| traffic.clients()),
         });
         json_reply(StatusCode::OK, &page)
     }
@@ -255,6 +241,13 @@ pub fn failure(status: StatusCode, why: &str) -> Reply {
     json_reply(status, &json!({"error": why}))
 }
 
+pub fn outcome(payload: palace::Result<Value>) -> Reply {
+    match payload {
+        Ok(payload) => json_reply(StatusCode::OK, &payload),
+        Err(error) => failure(status_of(&error), &error.to_string()),
+    }
+}
+
 pub fn refused((status, why): Refusal) -> Reply {
     match status {
         StatusCode::UNAUTHORIZED => with(failure(status, why), header::WWW_AUTHENTICATE, "Bearer"),
@@ -270,8 +263,8 @@ pub fn status_of(error: &Error) -> StatusCode {
     match error {
         Error::Invalid(_) => StatusCode::BAD_REQUEST,
         Error::NotFound(_) => StatusCode::NOT_FOUND,
-        Error::ReadOnly(_) => StatusCode::FORBIDDEN,
-        Error::Busy(_) | Error::Locked { .. } => StatusCode::SERVICE_UNAVAILABLE,
+        Error::ReadOnly(_) | Error::Forbidden(_) => StatusCode::FORBIDDEN,
+        Error::Busy(_) | Error::Locked { .. } | Error::Unreachable(_) => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }

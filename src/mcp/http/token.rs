@@ -1,4 +1,4 @@
-//! The bearer token that `serve` makes for a palace, kept where MemPalace 3.11.0 keeps it.
+//! Making bearer tokens. The one that `serve` makes for itself is kept where MemPalace 3.11.0 keeps it.
 
 use std::path::{Path, PathBuf};
 
@@ -7,6 +7,9 @@ use base64::Engine;
 use sha2::{Digest, Sha256};
 
 use crate::config::Config;
+
+/// Tells a named token from a server's own, and lets scanners for secrets know it.
+pub const NAMED_PREFIX: &str = "mpt_";
 
 /// Names a palace without telling where it is.
 pub fn palace_key(config: &Config) -> String {
@@ -30,6 +33,10 @@ pub fn fresh() -> Result<String> {
     let mut random = [0; 32];
     getrandom::fill(&mut random).map_err(|error| anyhow!("the system gave no random bytes for a token: {error}"))?;
     Ok(base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(random))
+}
+
+pub fn named_secret() -> Result<String> {
+    Ok(format!("{NAMED_PREFIX}{}", fresh()?))
 }
 
 /// The token in the file, and whether it had to be made.

@@ -228,8 +228,8 @@ fn wing_meant<'w>(name: &str, wings: &[&'w str]) -> Option<&'w str> {
 
 fn call(light: &Tool, shared: &Shared, given: Arguments, job: &Job<'_>) -> Result<Value, Failure> {
     let unparsed = |message| Failure::Refused { message, details: json!({"success": false}) };
-    let status = shared.palace.status()?;
-    let wings: Vec<_> = status.wings().map(|(wing, _)| wing).collect();
+    let listed = full_tool("list_wings").map_err(unparsed)?.call(shared, Map::new(), job)?;
+    let wings: Vec<_> = listed["wings"].as_object().into_iter().flat_map(Map::keys).map(String::as_str).collect();
     let (tool, mut arguments) =
         translate(light, &given, &|name| wing_meant(name, &wings).is_some()).map_err(unparsed)?;
     // What is about to be removed or overwritten is never found by a likeness of names.

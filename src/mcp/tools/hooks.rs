@@ -10,6 +10,7 @@ use crate::mcp::tool::{Call, Effect, Failure, Tool, optional};
 use crate::render::counted;
 use crate::render::json::merged;
 
+const SERVERS_HOOKS: &str = "use the hooks of the server's machine";
 const DEFAULTS: [(&str, bool); 2] = [("silent_save", true), ("desktop_toast", false)];
 
 pub static TOOLS: &[Tool] = &[
@@ -27,11 +28,12 @@ pub static TOOLS: &[Tool] = &[
         params: &[],
         effect: Effect::Writes,
         tells_success: false,
-        run: |call| Ok(receipt(call)),
+        run: |call| Ok(call.palace.require_all_wings(SERVERS_HOOKS).map(|()| receipt(call))?),
     },
 ];
 
 fn settings(call: &Call<'_>) -> anyhow::Result<Value> {
+    call.palace.require_all_wings(SERVERS_HOOKS)?;
     let path = call.config.file_path();
     let given: Map<_, _> =
         DEFAULTS.iter().filter_map(|&(name, _)| Some((name.to_owned(), call.flag(name)?.into()))).collect();

@@ -68,7 +68,7 @@ fn mine(call: &Call<'_>) -> Result<Value, Failure> {
         call.reach.admit(&request.path.join(included))?;
     }
     let report = call.palace.mine(&request, call.job)?;
-    let output = classic::mine_header(&report.plan, &request, &call.config.palace)
+    let output = classic::mine_header(&report.plan, &request, &call.config.place())
         + &classic::mine_summary(&report, request.mode);
     let payload =
         json!({"mode": call.option("mode").unwrap_or("projects"), "dry_run": request.dry_run, "output": output});

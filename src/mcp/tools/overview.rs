@@ -96,7 +96,7 @@ fn status(call: &Call<'_>) -> Result<Value, Failure> {
         "rooms": totals(&status.rooms, |room| &room.room),
         "protocol": PROTOCOL,
         "aaak_dialect": AAAK,
-        "backend": "sqlite",
+        "backend": call.palace.backend(),
         "embedding_device": "cpu",
         "embedding_model": status.model,
         "waiting_for_vectors": status.waiting_for_vectors,

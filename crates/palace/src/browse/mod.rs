@@ -98,9 +98,7 @@ impl Palace {
         let order = snapshot.drawers_in_order(&source)?;
         let at = at.and_then(|drawer| order.iter().position(|no| *no == drawer.no));
         let offset = reading.offset.unwrap_or_else(|| at.map_or(0, |at| at - at % reading.limit.max(1)));
-        let wanted = order.iter().skip(offset).take(reading.limit);
-        let mut drawers: Vec<_> =
-            wanted.filter_map(|no| snapshot.drawer_by_no(*no).transpose()).collect::<Result<_>>()?;
+        let mut drawers = snapshot.drawers_by_no(order.iter().skip(offset).take(reading.limit).copied())?;
         snapshot.mask(&mut drawers)?;
         mask_title(&mut source);
         Ok(Stretch { key: Some(key), source: Some(source), total: order.len(), offset, at, drawers })

@@ -79,6 +79,7 @@ impl Palace {
     pub fn put_artifact(&self, new: NewArtifact<'_>) -> Result<Artifact> {
         let (mut artifact, gate) = (new.checked()?, self.gate()?);
         gate.pass_artifact(&mut artifact);
+        self.sign(&mut artifact.metadata);
         Ok(Artifact { origin_replica: self.store.put_artifact(&artifact, None)?, ..artifact })
     }
 

@@ -165,6 +165,7 @@ impl Palace {
         let mut artifact = NewArtifact { kind: "patch", content, created_by, metadata }.checked()?;
         let gate = self.gate()?;
         gate.pass_artifact(&mut artifact);
+        self.sign(&mut artifact.metadata);
         message.artifact_ids.push(artifact.id.clone());
         message.artifact_ids.sort();
         let event = self.append(message, Some(&artifact), Insist::OnClaims)?;
@@ -190,7 +191,9 @@ impl Palace {
     /// `message` has been checked.
     pub(super) fn append(&self, mut message: Message, artifact: Option<&Artifact>, insist: Insist) -> Result<Event> {
         let gate = self.gate()?;
+        self.admit_stream(&message.stream)?;
         gate.pass_message(&mut message);
+        self.sign(&mut message.metadata);
         let (id, created_at) = stamp("evt");
         let drawer = self.drawer_for(&id, &message)?;
         let event =

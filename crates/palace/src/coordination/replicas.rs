@@ -9,6 +9,9 @@ use super::events::{Event, Message, checked_limit, route, sized};
 use crate::error::{Error, Result};
 use crate::palace::Palace;
 
+/// Peers ask for events above a number, so a log with holes in it would never be filled.
+const REPLICATING: &str = "take part in replication";
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Replica {
     /// `None` until the palace has been made.
@@ -19,12 +22,19 @@ pub struct Replica {
 
 impl Palace {
     pub fn replica(&self) -> Result<Replica> {
+        self.require_all_wings(REPLICATING)?;
         let (exists, snapshot) = (self.exists(), self.store.snapshot()?);
         Ok(Replica { id: Some(snapshot.replica()?).filter(|_| exists), version_vector: snapshot.version_vector()? })
     }
 
+    /// A palace that was copied takes an id of its own at its first write. This makes it do so now.
+    pub fn settle_identity(&self) -> Result<()> {
+        if self.exists() { self.store.settle_identity() } else { Ok(()) }
+    }
+
     /// One origin's events whose `origin_seq` is above `after`, in that order.
     pub fn events_from(&self, origin: &str, after: u64, limit: u64) -> Result<Vec<Event>> {
+        self.require_all_wings(REPLICATING)?;
         self.store.snapshot()?.events_from(origin, after, checked_limit(limit)?)
     }
 

@@ -154,6 +154,17 @@ impl Palace {
         self.task(&request.id)
     }
 
+    /// A token that is limited to some wings writes only to their streams.
+    pub(super) fn admit_stream(&self, stream: &str) -> Result<()> {
+        let Some(token) = self.store.limit() else { return Ok(()) };
+        let is_its =
+            |wing: &String| stream.strip_prefix("project/").unwrap_or(stream) == wing || stream == stream_of(wing);
+        if token.wings.iter().flatten().any(is_its) {
+            return Ok(());
+        }
+        Err(token.refusal(&format!("write to the stream {stream}. Use project/WING")))
+    }
+
     /// The drawer by which a search finds a request, ready for its transaction.
     pub(super) fn drawer_for<'m>(&self, event_id: &str, message: &'m Message) -> Result<Option<NewNote<'m>>> {
         let text = without_delivery(&message.body);

@@ -7,7 +7,7 @@ use super::events::{Event, EventFilter, checked_limit, no_such_event};
 use crate::error::Result;
 use crate::job::Job;
 use crate::palace::Palace;
-use crate::store::EventRange;
+use crate::store::{EventRange, News};
 
 /// How soon a cancellation, or a write that rang no bell, is noticed.
 const NAP_WITH_BELL: Duration = Duration::from_millis(100);
@@ -58,7 +58,16 @@ impl Watch {
 
     /// The next matching events, oldest first, as soon as there are any; none if `patience` runs out.
     pub fn next(&mut self, palace: &Palace, limit: u64, patience: Duration, job: &Job<'_>) -> Result<Vec<Event>> {
+        let events = self.wait(palace, limit, patience, job)?;
+        // A watch outlives the request for which the token was looked up.
+        palace.require_live_token().map(|()| events)
+    }
+
+    fn wait(&mut self, palace: &Palace, limit: u64, patience: Duration, job: &Job<'_>) -> Result<Vec<Event>> {
         let (limit, began) = (checked_limit(limit)?, Instant::now());
+        if let Some(news) = palace.store.news() {
+            return self.next_announced(news, palace, limit, began.checked_add(patience), job);
+        }
         let (mut activity, mut changed, mut looked, mut is_due) = (palace.store.activity(), began, began, true);
         let mut wants_bell = self.bell.is_none();
         loop {
@@ -82,6 +91,28 @@ impl Watch {
                 (activity, changed) = (now, Instant::now());
             }
             is_due = has_rung || palace.exists() && (changed.elapsed() < SETTLING || looked.elapsed() > SETTLING);
+        }
+    }
+
+    /// Looks only when the server says that there is something to see.
+    fn next_announced(
+        &mut self,
+        news: &News,
+        palace: &Palace,
+        limit: u64,
+        deadline: Option<Instant>,
+        job: &Job<'_>,
+    ) -> Result<Vec<Event>> {
+        let left = || deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        loop {
+            let (heard, is_last) = (news.events(), left().is_zero());
+            let events = self.look(palace, limit)?;
+            if is_last || !events.is_empty() {
+                return Ok(events);
+            }
+            while !left().is_zero() && !news.await_events(heard, left().min(NAP_WITH_BELL)) {
+                job.proceed()?;
+            }
         }
     }
 

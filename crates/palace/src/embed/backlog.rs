@@ -70,6 +70,7 @@ impl Drain<'_> {
 
     fn embed_share(&self, share: &[Waiting]) -> Result<u64> {
         let snapshot = self.store.snapshot()?;
+        snapshot.read_drawers_ahead(&Vec::from_iter(share.iter().map(|waiting| waiting.drawer)))?;
         let mut drawers = Vec::new();
         for waiting in share {
             if snapshot.is_waiting(waiting.drawer, self.model)? {

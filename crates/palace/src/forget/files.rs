@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Gate;
 use crate::error::{During, Result};
 use crate::palace::Settings;
+use crate::store::SERVERS_FOLDER;
 use crate::{disk, spans};
 
 /// Copies of the database that a repair or a restore leaves.
@@ -37,11 +38,14 @@ fn name_of(path: &Path) -> String {
 impl OtherFiles {
     pub fn of(settings: &Settings) -> Result<Self> {
         let (folder, mut files) = (&settings.folder, Self::default());
-        for path in entries(folder).during("list", folder)? {
+        // Beside a palace on a server, a database is another palace's, and may well have the same text.
+        let is_file = settings.postgres.is_none();
+        for path in if is_file || folder.exists() { entries(folder).during("list", folder)? } else { Vec::new() } {
             match name_of(&path).as_str() {
-                "index" | "palace.sqlite3" | "palace.sqlite3-wal" | "palace.sqlite3-shm" => {}
-                name if name.ends_with(".lock") => {}
-                name if COPIES.iter().any(|start| name.starts_with(start)) => files.copies.push(path),
+                "index" | "palace.sqlite3" | "palace.sqlite3-wal" | "palace.sqlite3-shm" if is_file => {}
+                SERVERS_FOLDER if !is_file => {}
+                name if name == crate::replicate::STATE_FOLDER || name.ends_with(".lock") => {}
+                name if is_file && COPIES.iter().any(|start| name.starts_with(start)) => files.copies.push(path),
                 name if PLAN_FOLDERS.contains(&name) && path.is_dir() => {
                     files.plans.extend(entries(&path).during("list", &path)?);
                 }

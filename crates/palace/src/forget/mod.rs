@@ -21,15 +21,17 @@ pub use self::gate::{Gate, MARK};
 pub use self::record::Forgotten;
 use crate::drawer::{Drawer, DrawerNo};
 use crate::embed::{self, Drain};
-use crate::error::{Error, Result};
+use crate::error::{During, Error, Result};
 use crate::index::Row;
 use crate::job::Job;
-use crate::locks::{Access, FileLock};
+use crate::locks::Access;
 use crate::palace::Palace;
 use crate::store::forget::{Selection, Unfinished};
 use crate::{disk, failpoint, knowledge, mine, spans};
 
 const LOCK: &str = "forget.lock";
+/// In a node's folder: how many forgets its index has been cleared of.
+const PURGED: &str = "purged";
 const PATIENCE: Duration = Duration::from_secs(600);
 /// In bytes, which two Chinese characters exceed.
 const SHORTEST_STRING: usize = 4;
@@ -63,6 +65,10 @@ pub struct Forgetting {
     pub originals: Vec<PathBuf>,
     /// Out of reach: the Python program's files, and whatever else is in or beside the palace's folder and not ours.
     pub foreign_files: Vec<PathBuf>,
+    /// Out of reach until the next `replicate`: the folders that the palace is replicated through.
+    pub replicated: Vec<PathBuf>,
+    /// Out of reach: the PostgreSQL server's own files.
+    pub server: Option<String>,
     /// Facts that cite the drawers. They are somebody's own words, and stay.
     pub citing_facts: u64,
 }
@@ -121,12 +127,28 @@ impl Palace {
         if is_due && !self.finish_if_free_within(PATIENCE, job)? {
             return Err(Error::Busy("another process is still forgetting".into()));
         }
+        self.purge_what_others_forgot(job)?;
         Ok(is_due)
     }
 
     /// For long jobs and servers, which leave it to a process that is at it already. False if they did so.
     pub(crate) fn resume_forgetting(&self, job: &Job<'_>) -> Result<bool> {
-        Ok(!self.is_forgetting()? || self.finish_if_free_within(Duration::ZERO, job)?)
+        let is_finished = !self.is_forgetting()? || self.finish_if_free_within(Duration::ZERO, job)?;
+        self.purge_what_others_forgot(job).map(|()| is_finished)
+    }
+
+    /// Searches never show what another node forgot, but its words stay in this node's files until this has run.
+    pub(crate) fn purge_what_others_forgot(&self, job: &Job<'_>) -> Result<()> {
+        if !self.store.is_shared() || !self.store.folder().exists() {
+            return Ok(());
+        }
+        let (path, forgets) = (self.store.folder().join(PURGED), self.store.snapshot()?.forgets()?.to_string());
+        if std::fs::read_to_string(&path).unwrap_or_else(|_| "0".into()) == forgets {
+            return Ok(());
+        }
+        OtherFiles::of(&self.settings)?.sweep_plans(&Gate::new(self.forgotten()?, false))?;
+        self.index.purge(&self.store.as_owner(), |_| true, job)?;
+        disk::replace_file(&path, &[forgets.as_bytes()]).during("write", &path)
     }
 
     /// The record of every forgotten string, to be carried to another palace. Drawers leave tombstones instead.
@@ -151,7 +173,7 @@ impl Palace {
         /// A writer of this process that keeps an old gate makes every round owe another.
         const MOST_ROUNDS: usize = 3;
         self.store.prepare_to_write()?;
-        let lock = FileLock::acquire(&self.settings.folder.join(LOCK), Access::Exclusive, patience)?;
+        let lock = self.store.lock(LOCK, Access::Exclusive, patience)?;
         for _ in (0..MOST_ROUNDS).filter(|_| lock.is_some()) {
             let Some(unfinished) = self.unfinished()? else { break };
             self.clear(&unfinished, job)?;
@@ -183,6 +205,7 @@ impl Palace {
     }
 
     fn plan(&self, target: &Target) -> Result<Plan> {
+        self.require_all_wings("forget, which reaches every wing")?;
         let selection = match target {
             Target::Text(text) => return spellings(text).map(Plan::Strings),
             Target::Drawers(ids) if ids.is_empty() => return Err(Error::invalid("give the id of at least one drawer")),
@@ -235,6 +258,8 @@ impl Palace {
             let files = OtherFiles::of(&self.settings)?;
             (forgetting.foreign_files, forgetting.deleted_files) = (files.out_of_reach(gate.as_ref()), files.copies);
         }
+        forgetting.replicated = self.replicated_folders();
+        forgetting.server = self.settings.postgres.as_ref().map(crate::Address::server);
         let originals = self.store.snapshot()?.originals(&drawers)?.into_iter().map(PathBuf::from);
         forgetting.originals = originals.filter(|path| path.is_absolute() && Path::exists(path)).collect();
         Ok(Forgetting { drawers: drawers.len() as u64, sample: self.sample_of(&drawers, gate.as_ref())?, ..forgetting })

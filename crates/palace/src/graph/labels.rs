@@ -41,6 +41,7 @@ impl Palace {
             nos.extend(snapshot.drawer_nos_after(after, BATCH)?.into_iter().filter(|no| *no <= last));
             let Some(&highest) = nos.iter().max() else { return Ok(()) };
             let mut batch = Vec::new();
+            snapshot.read_drawers_ahead(&nos)?;
             for no in nos {
                 batch.extend(snapshot.drawer_by_no(no)?.map(|drawer| NewLabels::new(&drawer, lexicon.label(&drawer))));
             }
@@ -63,8 +64,9 @@ impl Palace {
 
     /// What cannot be stored is labelled in memory, so a read-only or full palace gives the same answers.
     pub(super) fn labelled(&self, lexicon: &Lexicon, job: &Job<'_>) -> Result<Labelled<'_>> {
-        if self.store.is_writable() {
-            match self.label_drawers(lexicon, job) {
+        let owner = self.as_owner();
+        if owner.store.is_writable() {
+            match owner.label_drawers(lexicon, job) {
                 Err(error @ (Error::NoSpace(_) | Error::Busy(_))) => tracing::warn!("cannot keep labels: {error}"),
                 other => other?,
             }

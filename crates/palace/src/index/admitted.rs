@@ -27,6 +27,10 @@ impl Admitted {
         }
     }
 
+    pub(super) fn is_filter(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// False only if it has none of them.
     #[inline]
     pub(super) fn may_have(&self, rows: RangeInclusive<RowId>) -> bool {
@@ -41,8 +45,12 @@ impl Admitted {
 }
 
 impl View {
+    pub(super) fn within_rooms(&self, rooms: Vec<i64>) -> Result<Self> {
+        Ok(Self { scope: self.one_of(&self.scope, ROOM, rooms)?, ..View::clone(self) })
+    }
+
     pub fn admit(&self, filter: &Filter, store: &Snapshot<'_>) -> Result<Admitted> {
-        let mut admitted = Admitted::default();
+        let mut admitted = self.scope.clone();
         if filter.wing.is_some() || filter.room.is_some() {
             let rooms = store.rooms_matching(filter)?.iter().map(|room| room.no).collect();
             admitted = self.one_of(&admitted, ROOM, rooms)?;

@@ -12,7 +12,7 @@ use super::codes::Codes;
 use super::directory::{IndexDirectory, MANIFEST};
 use super::entry::{self, ANALYSER, Analyser, DRAWER, SCHEMA};
 use super::published::{self, Checked, Manifest, Published, SEALS};
-use super::{Index, Opened};
+use super::{DRAWERS_PER_READ, Index, Opened};
 use crate::drawer::DrawerNo;
 use crate::error::{During, Error, Result};
 use crate::job::Job;
@@ -22,7 +22,6 @@ use crate::{disk, failpoint};
 
 /// Outside the index folder, so that removing the folder cannot make two writers.
 const LOCK: &str = "index.lock";
-const DRAWERS_PER_SNAPSHOT: usize = 512;
 pub(super) const WRITER_MEMORY: usize = 40 << 20;
 /// Reading fewer vectors than this from the store is as quick as mapping a copy of them.
 const LEAST_ROWS_FOR_CODES_FILE: u32 = 512;
@@ -79,6 +78,8 @@ impl Index {
     }
 
     fn lock(&self, patience: Duration) -> Result<Option<FileLock>> {
+        // A node's folder is made by its first index.
+        disk::create_private_folder(&self.palace)?;
         FileLock::acquire(&self.palace.join(LOCK), Access::Exclusive, patience)
     }
 
@@ -99,7 +100,7 @@ impl Index {
     }
 
     pub(super) fn fold_locked(&self, store: &Store, fold: &Fold<'_>) -> Result<()> {
-        let folder = self.folder();
+        let (folder, store) = (self.folder(), &store.as_owner());
         let Opened { published, snapshot, .. } = self.open(store, None, Checked::IfChanged)?;
         let mut manifest = match &published {
             Some(published) => published.manifest,
@@ -188,10 +189,10 @@ fn add_changes(writer: &IndexWriter, store: &Store, manifest: &mut Manifest, fol
         let is_building = manifest.built_to.is_some();
         let mut drawers: Vec<DrawerNo>;
         if let Some(built_to) = manifest.built_to {
-            drawers = snapshot.drawer_nos_after(built_to, DRAWERS_PER_SNAPSHOT)?;
-            manifest.built_to = drawers.last().copied().filter(|_| drawers.len() == DRAWERS_PER_SNAPSHOT);
+            drawers = snapshot.drawer_nos_after(built_to, DRAWERS_PER_READ)?;
+            manifest.built_to = drawers.last().copied().filter(|_| drawers.len() == DRAWERS_PER_READ);
         } else if manifest.mark.number < end {
-            (drawers, manifest.mark) = snapshot.changes_since(manifest.mark, DRAWERS_PER_SNAPSHOT)?;
+            (drawers, manifest.mark) = snapshot.changes_since(manifest.mark, DRAWERS_PER_READ)?;
             if drawers.is_empty() {
                 return Err(Error::Damaged("its change log has a gap".into()));
             }
@@ -200,6 +201,7 @@ fn add_changes(writer: &IndexWriter, store: &Store, manifest: &mut Manifest, fol
         } else {
             return Ok(true);
         }
+        snapshot.read_drawers_ahead(&drawers)?;
         for no in drawers {
             if !is_building {
                 writer.delete_term(Term::from_field_i64(entry::key_field(DRAWER), no));

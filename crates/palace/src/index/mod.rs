@@ -27,6 +27,7 @@ pub(crate) use fold::Fold;
 use published::{Checked, Published};
 pub(crate) use view::{Posting, RowId, View};
 
+use crate::drawer::DrawerNo;
 use crate::error::{Error, Result};
 use crate::store::{Snapshot, Store};
 
@@ -34,6 +35,8 @@ use crate::store::{Snapshot, Store};
 const FOLDER: &str = "v1";
 /// A search folds one slice when the tail is longer than this.
 const LONG_TAIL: u64 = 256;
+/// How many drawers are asked of the store at once.
+const DRAWERS_PER_READ: usize = 512;
 /// A merge can remove a file between our reading the manifest and opening the file.
 const OPEN_TRIES: usize = 4;
 
@@ -83,20 +86,42 @@ impl Index {
         self.root().join(FOLDER)
     }
 
-    /// Everything that is searchable now, and the snapshot to read the hits from.
+    /// Everything that the store's token can search now, and the snapshot to read the hits from.
     pub fn view<'s>(&self, store: &'s Store) -> Result<(Arc<View>, Snapshot<'s>)> {
+        self.view_with(store, |_, _| Ok(Vec::new()))
+    }
+
+    /// If the index is too far behind for all that it lacks to be read, `wanted` names the drawers that must be.
+    pub fn view_with<'s>(
+        &self,
+        store: &'s Store,
+        wanted: impl FnOnce(&View, &Snapshot<'_>) -> Result<Vec<DrawerNo>>,
+    ) -> Result<(Arc<View>, Snapshot<'s>)> {
+        let (mut view, snapshot) = self.whole_view(store)?;
+        let wanted = if view.is_partial { wanted(&view, &snapshot)? } else { Vec::new() };
+        if !wanted.is_empty() {
+            view = View::refresh(Some(&view), view.published.clone(), &snapshot, &wanted)?;
+        }
+        if store.limit().is_some() {
+            snapshot.set_limited(true);
+            view = view.within_rooms(snapshot.rooms()?.iter().map(|room| room.no).collect())?.into();
+        }
+        Ok((view, snapshot))
+    }
+
+    fn whole_view<'s>(&self, store: &'s Store) -> Result<(Arc<View>, Snapshot<'s>)> {
         // Held while the snapshot is taken, so that no thread gets a view newer than its snapshot.
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let earlier = latest.as_ref().and_then(|view| view.published.clone());
         let mut opened = self.open(store, earlier.as_ref(), Checked::IfChanged)?;
-        if (opened.fault.is_some() || opened.behind()? > LONG_TAIL) && store.is_writable() {
+        if (opened.fault.is_some() || opened.behind()? > LONG_TAIL) && store.may_index() {
             drop(opened);
             if let Err(error) = self.fold(store, &Fold::slice()) {
                 tracing::warn!("cannot bring the index up to date: {error}");
             }
             opened = self.open(store, earlier.as_ref(), Checked::IfChanged)?;
         }
-        let view = View::refresh(latest.as_ref(), opened.published, &opened.snapshot)?;
+        let view = View::refresh(latest.as_ref(), opened.published, &opened.snapshot, &[])?;
         *latest = Some(view.clone());
         Ok((view, opened.snapshot))
     }
@@ -115,10 +140,12 @@ impl Index {
 
     /// The manifest is read before the snapshot is taken, so the snapshot is never the older of the two.
     fn open<'s>(&self, store: &'s Store, earlier: Option<&Arc<Published>>, checked: Checked) -> Result<Opened<'s>> {
+        // One index serves every token.
+        let whole = || store.snapshot().inspect(|snapshot| snapshot.set_limited(false));
         let mut fault = None;
         for _ in 0..OPEN_TRIES {
             let published = Published::open(&self.folder(), earlier, checked);
-            let snapshot = store.snapshot()?;
+            let snapshot = whole()?;
             match published {
                 Ok(Some(found)) if !snapshot.continues_from(found.manifest.mark)? => {
                     fault = Some("it was made from another palace, or another version of this one".into());
@@ -128,7 +155,7 @@ impl Index {
                 Err(error) => fault = Some(error.to_string()),
             }
         }
-        Ok(Opened { published: None, fault, snapshot: store.snapshot()? })
+        Ok(Opened { published: None, fault, snapshot: whole()? })
     }
 }
 

@@ -13,7 +13,7 @@ use tantivy::{InvertedIndexReader, SegmentReader};
 use super::codes::Codes;
 use super::entry::{self, COLUMNS, KEY_SHIFTS, Row, WORDS};
 use super::published::Published;
-use super::unreadable;
+use super::{DRAWERS_PER_READ, unreadable};
 use crate::error::Result;
 use crate::store::{ModelRecord, Snapshot};
 
@@ -174,13 +174,17 @@ impl Segment {
         out: &mut super::codes::Writer<'_>,
     ) -> Result<()> {
         let (mut drawer, mut codes) = (0, Vec::new());
-        for doc in (0..self.len()).filter(|&doc| model.vectors > 0 && self.is_live(doc)) {
-            let row = self.row(doc);
-            if std::mem::replace(&mut drawer, row.drawer) != row.drawer {
-                codes = store.codes_of(drawer, model.no)?;
-            }
-            if let Some(code) = codes.get(row.passage as usize) {
-                out.push(doc, code)?;
+        let docs = Vec::from_iter((0..self.len()).filter(|&doc| model.vectors > 0 && self.is_live(doc)));
+        for docs in docs.chunks(DRAWERS_PER_READ) {
+            let rows = Vec::from_iter(docs.iter().map(|&doc| self.row(doc)));
+            store.read_codes_ahead(&Vec::from_iter(rows.iter().map(|row| row.drawer)), model.no)?;
+            for (&doc, row) in docs.iter().zip(rows) {
+                if std::mem::replace(&mut drawer, row.drawer) != row.drawer {
+                    codes = store.codes_of(drawer, model.no)?;
+                }
+                if let Some(code) = codes.get(row.passage as usize) {
+                    out.push(doc, code)?;
+                }
             }
         }
         Ok(())

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tantivy::fieldnorm::FieldNormReader;
 
+use super::DRAWERS_PER_READ;
 use super::codes::Codes;
 use super::entry::{self, Row};
 use crate::drawer::DrawerNo;
@@ -43,17 +44,26 @@ impl Tail {
         reusable: impl Fn(DrawerNo) -> Option<Vec<Arc<Passage>>>,
     ) -> Result<Self> {
         let (mut drawers, mut count, mut is_partial) = (BTreeMap::new(), 0, false);
-        for &no in pending.iter().rev() {
-            if drawers.contains_key(&no) {
-                continue;
+        for some in pending.rchunks(DRAWERS_PER_READ) {
+            let is_unread = |no: &DrawerNo| !drawers.contains_key(no) && reusable(*no).is_none();
+            let unread = Vec::from_iter(some.iter().copied().filter(is_unread));
+            store.read_drawers_ahead(&unread)?;
+            store.read_codes_ahead(&unread, model)?;
+            for &no in some.iter().rev() {
+                if drawers.contains_key(&no) {
+                    continue;
+                }
+                is_partial = drawers.len() >= MOST_DRAWERS || count >= MOST_PASSAGES;
+                if is_partial {
+                    break;
+                }
+                let passages = reusable(no).map_or_else(|| analyse(no, store, model), Ok)?;
+                count += passages.len();
+                drawers.insert(no, passages);
             }
-            is_partial = drawers.len() >= MOST_DRAWERS || count >= MOST_PASSAGES;
             if is_partial {
                 break;
             }
-            let passages = reusable(no).map_or_else(|| analyse(no, store, model), Ok)?;
-            count += passages.len();
-            drawers.insert(no, passages);
         }
         let passages: Vec<_> = drawers.values().flatten().cloned().collect();
         let by_address = passages.iter().map(|passage| passage.row.address).zip(0..).collect();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::Admitted;
 use super::codes::Codes;
 use super::entry::{ADDRESS, DRAWER, Row};
 use super::published::Published;
@@ -32,12 +33,14 @@ impl Posting {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Part {
     pub first: RowId,
     pub segment: Arc<Segment>,
     pub codes: Arc<Codes>,
 }
 
+#[derive(Clone)]
 pub(crate) struct View {
     pub(super) published: Option<Arc<Published>>,
     pub model: ModelRecord,
@@ -45,32 +48,37 @@ pub(crate) struct View {
     pub vector_sum: Vec<f32>,
     /// Some of the latest changes could not be read in the time that a search has.
     pub is_partial: bool,
-    mark: ChangeMark,
+    pub(super) mark: ChangeMark,
     pub(super) parts: Vec<Part>,
-    pub(super) tail: Tail,
+    pub(super) tail: Arc<Tail>,
     pub(super) tail_first: RowId,
     /// Published rows of drawers that the tail has a newer version of.
-    superseded: FxHashSet<RowId>,
+    pub(super) superseded: Arc<FxHashSet<RowId>>,
+    /// The rows that the asker may know of. No other has a posting, so their words are not known either.
+    pub scope: Admitted,
 }
 
 impl View {
-    /// The view for this index and snapshot, reusing what it can of an `earlier` one.
+    /// The view for this index and snapshot, reusing what it can of an `earlier` one. `wanted` are read first.
     pub(super) fn refresh(
         earlier: Option<&Arc<Self>>,
         published: Option<Arc<Published>>,
         store: &Snapshot<'_>,
+        wanted: &[DrawerNo],
     ) -> Result<Arc<Self>> {
         let (mark, model) = (store.last_change()?, store.models()?.searched);
         let earlier = earlier.filter(|earlier| earlier.model.no == model.no);
         if let Some(same) = earlier.filter(|earlier| {
-            (earlier.mark, &earlier.model) == (mark, &model)
+            wanted.is_empty()
+                && (earlier.mark, &earlier.model) == (mark, &model)
                 && earlier.published.as_ref().map(Arc::as_ptr) == published.as_ref().map(Arc::as_ptr)
                 && earlier.parts.iter().all(|part| part.codes.is_untouched())
         }) {
             return Ok(same.clone());
         }
 
-        let (pending, is_cut) = pending_drawers(published.as_deref(), store)?;
+        let (mut pending, is_cut) = pending_drawers(published.as_deref(), store)?;
+        pending.extend(wanted);
         let since_earlier = match earlier {
             Some(earlier) if store.continues_from(earlier.mark)? => {
                 Some((earlier, FxHashSet::from_iter(store.changes_since(earlier.mark, usize::MAX)?.0)))
@@ -99,9 +107,10 @@ impl View {
             is_partial,
             mark,
             parts,
-            tail,
+            tail: tail.into(),
             tail_first: first,
-            superseded,
+            superseded: superseded.into(),
+            scope: Admitted::default(),
         }))
     }
 
@@ -113,6 +122,11 @@ impl View {
     pub fn live_count(&self) -> usize {
         let published: usize = self.parts.iter().map(|part| part.segment.live_count() as usize).sum();
         published - self.superseded.len() + self.tail.passages.len()
+    }
+
+    /// How many passages the asker may know of.
+    pub fn known_count(&self) -> usize {
+        self.scope.count().unwrap_or_else(|| self.live_count())
     }
 
     /// In terms.
@@ -171,6 +185,9 @@ impl View {
         }
         for (row, passage) in (self.tail_first..).zip(&self.tail.passages) {
             postings.extend(passage.terms.get(term).map(|&count| Posting::new(row, count, passage.length)));
+        }
+        if self.scope.is_filter() {
+            postings.retain(|posting| self.scope.has(posting.row));
         }
         Ok(postings)
     }

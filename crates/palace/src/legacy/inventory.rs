@@ -13,12 +13,15 @@ use crate::palace::Settings;
 const GRAPH: &str = "knowledge_graph.sqlite3";
 const TUNNELS: &str = "tunnels.json";
 const RECEIPT: &str = "imported.json";
-const REMOTE_MARKS: [(&str, &str); 2] = [("qdrant_backend.json", "Qdrant"), ("pgvector_backend.json", "PostgreSQL")];
+const QDRANT_MARK: &str = "qdrant_backend.json";
+const PGVECTOR_MARK: &str = "pgvector_backend.json";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Content {
     Chroma,
     Exact,
+    /// The file says where on a server they are.
+    Pgvector,
     Facts,
     Log,
     Tunnels,
@@ -36,31 +39,48 @@ pub(super) struct Part {
 
 impl Part {
     pub fn holds_drawers(&self) -> bool {
-        matches!(self.content, Content::Chroma | Content::Exact)
+        matches!(self.content, Content::Chroma | Content::Exact | Content::Pgvector)
     }
 }
 
 pub(super) struct Inventory {
-    folder: PathBuf,
     /// In the order in which they are imported: the small ones first, but tunnels after the wings that they join.
     pub parts: Vec<Part>,
-    remote: Option<&'static str>,
+    /// Why the palace cannot be imported, if it cannot.
+    pub refusal: Option<String>,
 }
 
 impl Inventory {
+    /// What is imported without being asked for. Nothing goes to a server, or comes from one, unless the user says so.
+    pub fn unasked(settings: &Settings) -> Self {
+        let all = Self::of(settings);
+        if settings.postgres.is_none() && all.parts.iter().all(|part| part.content != Content::Pgvector) {
+            return all;
+        }
+        let folder = settings.folder.display();
+        let advice = format!("{folder} has a palace of the Python program. Run `mempalace migrate` to import it");
+        Self { refusal: all.refusal.or(all.parts.iter().any(Part::holds_drawers).then_some(advice)), parts: Vec::new() }
+    }
+
     pub fn of(settings: &Settings) -> Self {
         let (folder, python) = (&settings.folder, &settings.python);
         let find = |name: &str, content, path: PathBuf| {
             Some(Part { name: name.to_owned(), content, fingerprint: fingerprint(&path)?, path })
         };
-        let stores = [(Content::Chroma, "chroma.sqlite3"), (Content::Exact, "sqlite_exact.sqlite3")];
-        let stores = stores.into_iter().filter_map(|(content, file)| {
-            find(&format!("{file}:{}", collection(settings)), content, folder.join(file))
-        });
-        let stores = Vec::from_iter(stores);
-        let marked = || REMOTE_MARKS.into_iter().find(|(file, _)| folder.join(file).exists()).map(|(_, name)| name);
-        if let Some(remote) = stores.is_empty().then(marked).flatten() {
-            return Self { folder: folder.clone(), parts: Vec::new(), remote: Some(remote) };
+        let store =
+            |(content, file): (_, &str)| find(&format!("{file}:{}", collection(settings)), content, folder.join(file));
+        let files = [(Content::Chroma, "chroma.sqlite3"), (Content::Exact, "sqlite_exact.sqlite3")];
+        let mut stores = Vec::from_iter(files.into_iter().filter_map(store));
+        if stores.is_empty() {
+            stores.extend(store((Content::Pgvector, PGVECTOR_MARK)));
+        }
+        if stores.is_empty() && folder.join(QDRANT_MARK).exists() {
+            let refusal = format!(
+                "the Python program keeps the drawers of {} on a Qdrant server, which cannot be imported. \
+                 Its data is untouched. Mine your projects and conversations to fill a palace here",
+                folder.display()
+            );
+            return Self { parts: Vec::new(), refusal: Some(refusal) };
         }
         let shared = |name, content, file| find(name, content, python.state_folder.as_ref()?.join(file));
         let mut parts = Vec::from_iter(find("facts", Content::Facts, folder.join(GRAPH)));
@@ -74,20 +94,11 @@ impl Inventory {
             let other = shared("shared tunnels", Content::SharedTunnels, TUNNELS);
             parts.extend(other.filter(|other| other.path.parent() != folder.parent()));
         }
-        Self { folder: folder.clone(), parts, remote: None }
+        Self { parts, refusal: None }
     }
 
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
-    }
-
-    /// Why the palace cannot be imported, if it cannot.
-    pub fn refusal(&self) -> Option<String> {
-        let (folder, server) = (self.folder.display(), self.remote?);
-        Some(format!(
-            "the Python program keeps the drawers of {folder} on a {server} server, and only files on this machine \
-             can be imported. Its data is untouched. Mine your projects and conversations to fill a palace here"
-        ))
     }
 
     /// It includes when our `database` was made, so that a receipt never speaks for a later one.

@@ -37,6 +37,8 @@ pub struct PythonSettings {
     pub collection: Option<String>,
     /// `embedding_model`, as written.
     pub model: Option<String>,
+    /// `pgvector_dsn`.
+    pub server: Option<crate::Address>,
 }
 
 /// What there is to import.
@@ -54,13 +56,9 @@ pub enum Pending {
 impl Palace {
     /// Costs a few `stat` calls and at most one small file, and opens no database.
     pub fn legacy_pending(&self) -> Pending {
-        let inventory = Inventory::of(&self.settings);
+        let inventory = Inventory::unasked(&self.settings);
         if inventory.is_empty() {
-            return if inventory.refusal().is_some() && !self.exists() {
-                Pending::Everything
-            } else {
-                Pending::Nothing
-            };
+            return if inventory.refusal.is_some() && !self.exists() { Pending::Everything } else { Pending::Nothing };
         }
         match Receipt::read(&self.settings).filter(|_| self.exists()) {
             None => Pending::Everything,
@@ -83,7 +81,7 @@ impl Palace {
     pub fn migrate(&self, dry_run: bool, job: &Job<'_>) -> Result<Option<ImportReport>> {
         let inventory = Inventory::of(&self.settings);
         if inventory.is_empty() {
-            return inventory.refusal().map_or(Ok(None), |reason| Err(Error::Invalid(reason)));
+            return inventory.refusal.map_or(Ok(None), |reason| Err(Error::Invalid(reason)));
         }
         Run::new(self, if dry_run { Mode::DryRun } else { Mode::Thorough }, job).import().map(Some)
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::inventory::{Content, Inventory, Part, Receipt};
+use super::inventory::{self, Content, Inventory, Part, Receipt};
 use super::passes::{Step, Stop};
 use super::{ImportReport, Pending};
 use crate::embed::{Drain, EMBED_LOCK};
@@ -11,10 +11,11 @@ use crate::error::{Error, Result};
 use crate::failpoint;
 use crate::index::Fold;
 use crate::job::Job;
-use crate::locks::{Access, FileLock};
+use crate::locks::Access;
 use crate::mine::SHORT_TAIL;
 use crate::palace::Palace;
-use crate::store::legacy::{OldError, OldFile, Pass};
+use crate::store::StoreLock;
+use crate::store::legacy::{OldError, OldFile, OldResult, Pass};
 
 const LOCK: &str = "import.lock";
 /// Where an old database is copied if a crashed write has to be undone.
@@ -56,11 +57,11 @@ impl<'a> Run<'a> {
 
     pub fn import(mut self) -> Result<ImportReport> {
         let (palace, settings) = (self.palace, &self.palace.settings);
-        if let Some(reason) = Inventory::of(settings).refusal() {
+        if let Some(reason) = self.inventory().refusal {
             return Err(Error::Invalid(reason));
         }
         if self.mode == Mode::DryRun {
-            self.report.is_complete = self.read_text(&Inventory::of(settings))?;
+            self.report.is_complete = self.read_text(&self.inventory())?;
             return Ok(self.report);
         }
         if !palace.exists() && !settings.read_only {
@@ -72,10 +73,10 @@ impl<'a> Run<'a> {
             return Ok(self.report);
         };
         // Servers would otherwise embed the text whose vectors are about to arrive.
-        let _embedding = FileLock::acquire(&settings.folder.join(EMBED_LOCK), Access::Shared, Duration::ZERO)?;
+        let _embedding = palace.store.lock(EMBED_LOCK, Access::Shared, Duration::ZERO)?;
         OldFile::clear(&self.spare());
 
-        let (inventory, pending) = (Inventory::of(settings), palace.legacy_pending());
+        let (inventory, pending) = (self.inventory(), palace.legacy_pending());
         let mut receipt = Receipt::read(settings).unwrap_or_default();
         let reads_text = self.mode == Mode::Thorough || matches!(pending, Pending::Everything | Pending::News);
         if reads_text {
@@ -106,11 +107,18 @@ impl<'a> Run<'a> {
         Ok(self.report)
     }
 
+    fn inventory(&self) -> Inventory {
+        match self.mode {
+            Mode::Thorough | Mode::DryRun => Inventory::of(&self.palace.settings),
+            Mode::Slice(_) | Mode::Automatic => Inventory::unasked(&self.palace.settings),
+        }
+    }
+
     /// `None` if the time ran out while another process was importing, or if that one is only busy with vectors.
-    fn take_turn(&self) -> Result<Option<FileLock>> {
-        let (path, mut announced) = (self.palace.settings.folder.join(LOCK), false);
+    fn take_turn(&self) -> Result<Option<StoreLock>> {
+        let mut announced = false;
         loop {
-            if let Some(lock) = FileLock::acquire(&path, Access::Exclusive, RETRY.min(self.time_left()))? {
+            if let Some(lock) = self.palace.store.lock(LOCK, Access::Exclusive, RETRY.min(self.time_left()))? {
                 return Ok(Some(lock));
             }
             let has_text = || matches!(self.palace.legacy_pending(), Pending::Nothing | Pending::Vectors);
@@ -143,7 +151,7 @@ impl<'a> Run<'a> {
     fn read_text(&mut self, inventory: &Inventory) -> Result<bool> {
         for part in &inventory.parts {
             let outcome = self.with_retries(|run| match part.content {
-                Content::Chroma | Content::Exact => run.read_drawers(part),
+                Content::Chroma | Content::Exact | Content::Pgvector => run.read_drawers(part),
                 Content::Facts => run.read_facts(part),
                 Content::Log => run.read_log(part),
                 Content::Tunnels | Content::SharedTunnels => run.read_tunnels(part),
@@ -203,8 +211,21 @@ impl<'a> Run<'a> {
     }
 
     pub fn open(&self, part: &Part) -> Step<OldFile> {
+        if part.content == Content::Pgvector {
+            return Ok(self.copy_from_server(part)?);
+        }
         let may_copy = self.mode != Mode::DryRun && self.can_afford(part.path.metadata().map_or(0, |file| file.len()));
         Ok(OldFile::open(&part.path, may_copy.then(|| self.spare()).as_deref())?)
+    }
+
+    fn copy_from_server(&self, part: &Part) -> OldResult<OldFile> {
+        let settings = &self.palace.settings;
+        let mark: serde_json::Value = inventory::read_json(&part.path).map_err(OldError::Unreadable)?;
+        let lacking = |what: &str| OldError::Unreadable(what.to_owned());
+        let prefix = mark["pgvector"]["table_prefix"].as_str().ok_or_else(|| lacking("it names no tables"))?;
+        let server = settings.python.server.as_ref();
+        let server = server.ok_or_else(|| lacking("set MEMPALACE_PGVECTOR_DSN as it was for the Python program"))?;
+        OldFile::copy_of_table(server, prefix, inventory::collection(settings))
     }
 
     fn spare(&self) -> PathBuf {

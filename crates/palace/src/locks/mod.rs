@@ -19,7 +19,7 @@ use crate::error::{During, Result};
 
 /// A lock on one of the files inside a palace that are never removed, such as `open.lock`.
 #[derive(Debug)]
-pub(crate) struct FileLock(File);
+pub struct FileLock(File);
 
 impl FileLock {
     /// `None` if others still hold it after `patience`.

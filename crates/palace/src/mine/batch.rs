@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::failpoint;
 use crate::job::{Job, Progress};
 use crate::locks::SourceLock;
-use crate::store::{Mined, Store, Tally};
+use crate::store::{Everywhere, Mined, Store, Tally};
 
 /// Other writers wait for a batch, so it is kept to some tens of milliseconds.
 const MOST_BYTES: usize = 1 << 20;
@@ -18,7 +18,7 @@ const MOST_FILES: usize = 100;
 pub(super) struct OpenFile {
     number: usize,
     path: PathBuf,
-    _lock: Option<SourceLock>,
+    _lock: Option<(Everywhere, SourceLock)>,
     tally: Tally,
     /// Where its first text went.
     place: Option<(String, String)>,
@@ -28,7 +28,7 @@ pub(super) struct OpenFile {
 }
 
 impl OpenFile {
-    pub fn new(number: usize, path: &Path, lock: Option<SourceLock>) -> Self {
+    pub fn new(number: usize, path: &Path, lock: Option<(Everywhere, SourceLock)>) -> Self {
         Self {
             number,
             path: path.to_owned(),

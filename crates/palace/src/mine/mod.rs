@@ -26,9 +26,9 @@ use crate::embed::{Drain, EMBED_LOCK, Embedder};
 use crate::error::{During, Error, Result};
 use crate::index::Fold;
 use crate::job::{Job, Progress};
-use crate::locks::{Access, FileLock};
+use crate::locks::Access;
 use crate::palace::Palace;
-use crate::store::{FileRecord, Models};
+use crate::store::{FileRecord, Models, StoreLock};
 use crate::{disk, failpoint};
 
 /// A tail this short costs a search less than publishing it would cost the mine.
@@ -87,6 +87,7 @@ impl Palace {
     }
 
     fn mine_selection(&self, request: &MineRequest, only: Option<Selection<'_>>, job: &Job<'_>) -> Result<MineReport> {
+        self.require_all_wings("mine")?;
         let path = disk::resolve(&request.path);
         path.metadata().map_err(|cause| match cause.kind() {
             std::io::ErrorKind::NotFound => {
@@ -207,11 +208,11 @@ impl Palace {
     }
 
     /// Keeps servers from embedding the same text at the same time. Not getting the lock only risks double work.
-    fn hold_off_other_embedders(&self, request: &MineRequest) -> Result<Option<FileLock>> {
+    fn hold_off_other_embedders(&self, request: &MineRequest) -> Result<Option<StoreLock>> {
         if !request.embed || request.dry_run {
             return Ok(None);
         }
-        FileLock::acquire(&self.settings.folder.join(EMBED_LOCK), Access::Shared, Duration::from_millis(500))
+        self.store.lock(EMBED_LOCK, Access::Shared, Duration::from_millis(500))
     }
 
     fn mark_vanished_files(&self, path: &Path, walked: &[Entry], report: &mut MineReport) -> Result<()> {

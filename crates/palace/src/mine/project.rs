@@ -165,6 +165,11 @@ impl Palace {
         drop(snapshot);
         Ok(self.gate()?.name(&wing).into_owned())
     }
+
+    /// What a wing that another machine names is called here, after any renaming.
+    pub fn wing_now(&self, wing: &str) -> Result<String> {
+        Ok(self.store.snapshot()?.routes()?.follow(wing, None))
+    }
 }
 
 fn project_at<'r>(folder: &Path, roots: &'r Roots) -> Option<&'r Project> {

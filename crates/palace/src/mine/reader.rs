@@ -16,9 +16,9 @@ use super::{FileOutcome, MineReport, MineRequest, fingerprint, is_gone, path_tex
 use crate::embed::{self, Embedder};
 use crate::error::{Error, Result};
 use crate::job::{Job, Progress};
-use crate::locks::SourceLock;
+use crate::locks::{Access, SourceLock};
 use crate::palace::Palace;
-use crate::store::{ConversationPart, FileRecord, Mined, MinedDocument, NewSection, NewTurn, Project};
+use crate::store::{ConversationPart, Everywhere, FileRecord, Mined, MinedDocument, NewSection, NewTurn, Project};
 use crate::{failpoint, ids};
 
 /// Rooms are chosen by this many bytes of a text's opening.
@@ -197,14 +197,16 @@ impl<'a> Reader<'a> {
     }
 
     /// The inner error is why this one file must be left for later.
-    fn lock(&mut self, path: &Path) -> Result<Result<Option<SourceLock>, String>> {
+    fn lock(&mut self, path: &Path) -> Result<Result<Option<(Everywhere, SourceLock)>, String>> {
         if self.request.dry_run {
             return Ok(Ok(None));
         }
         let (settings, began) = (&self.palace.settings, Instant::now());
         loop {
-            if let Some(lock) = SourceLock::try_acquire(&settings.lock_folder, path)? {
-                return Ok(Ok(Some(lock)));
+            if let Some(here) = SourceLock::try_acquire(&settings.lock_folder, path)?
+                && let Some(everywhere) = self.palace.store.try_lock_everywhere(&path_text(path), Access::Exclusive)?
+            {
+                return Ok(Ok(Some((everywhere, here))));
             }
             // Waiting while holding other files' locks could deadlock two mines.
             self.batch.commit()?;
@@ -325,7 +327,7 @@ pub(crate) fn conversation_part(
         turns: turns.collect(),
         key,
         path: path.to_owned(),
-        host,
+        host: host.into(),
         title,
         branch,
         directory: working_directory,

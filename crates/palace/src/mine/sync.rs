@@ -76,6 +76,7 @@ impl Survey {
 
 impl Palace {
     pub fn sync(&self, request: &SyncRequest, job: &Job<'_>) -> Result<SyncReport> {
+        self.require_all_wings("sync")?;
         if request.apply && request.folders.is_empty() && request.wing.is_none() {
             return Err(Error::invalid(
                 "applying a sync needs a wing or a folder, so that it cannot sweep the whole palace",

@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use sources::{Bookmark, Conversation, Found, Mode, ReadOptions, Role, Skip, Turn};
 
-use super::Session;
-use crate::disk;
+use super::{Delivery, Session};
 use crate::drawer::Kind;
 use crate::embed::{self, Embedder};
 use crate::error::{During, Error, Result};
@@ -20,6 +19,7 @@ use crate::mine::{self, SHORT_TAIL, path_text};
 use crate::palace::Palace;
 use crate::store::recall::early_id;
 use crate::store::{ConversationPart, EmbeddedDrawer, FileRecord, Mined};
+use crate::{disk, ids};
 
 const AGENT: &str = "hook";
 /// For a conversation that names no directory, as in MemPalace 3.11.0.
@@ -39,6 +39,8 @@ pub struct Capture<'a> {
     pub early: Option<EarlyTurn<'a>>,
     /// Whether a conversation that was held in this folder may be kept.
     pub admits: &'a dyn Fn(&Path) -> Result<bool>,
+    /// Takes the turns, durably, for another palace. This one then keeps only how far each transcript has been read.
+    pub outbox: Option<&'a dyn Fn(Delivery) -> Result<()>>,
 }
 
 /// A turn that the host has handed over, and that its transcript may not have yet.
@@ -93,6 +95,7 @@ impl Palace {
         let modified = metadata.modified().ok().and_then(|time| time.try_into().ok()).unwrap_or_else(Timestamp::now);
 
         let (mut captured, mut writes, mut bytes, mut failure) = (Captured::default(), Vec::new(), 0, None);
+        let mut has_posted = false;
         let mut take = |found: Found| -> Result<()> {
             let Found::Conversation(conversation) = found else {
                 let is_known = matches!(found, Found::Skipped { reason, .. } if reason != Skip::UnknownJson);
@@ -105,7 +108,13 @@ impl Palace {
             bytes += conversation.turns.iter().map(|turn| turn.text.len()).sum::<usize>();
             let part = self.part_of(conversation, capture, &name, modified)?;
             captured.is_refused |= part.is_none();
-            writes.extend(part.map(Mined::Conversation));
+            match (part, capture.outbox) {
+                (Some(part), Some(outbox)) => {
+                    (captured.added, has_posted) = (captured.added + part.turns.len() as u64, true);
+                    self.deliveries(capture.session.host, part, None)?.into_iter().try_for_each(outbox)?;
+                }
+                (part, _) => writes.extend(part.map(Mined::Conversation)),
+            }
             Ok(())
         };
         let options = ReadOptions { mode: Mode::Conversations, named_by_user: true, ..ReadOptions::default() };
@@ -115,7 +124,7 @@ impl Palace {
         });
         failure.map_or(Ok(()), Err)?;
         if let Ok(outcome) = &outcome
-            && !writes.is_empty()
+            && (has_posted || !writes.is_empty())
         {
             let bookmark = outcome.bookmark.clone().map(|bookmark| bookmark.0);
             let record = FileRecord { fingerprint, recipe, bookmark, skipped: None };
@@ -129,29 +138,42 @@ impl Palace {
     }
 
     fn capture_early(&self, capture: &Capture<'_>, early: EarlyTurn<'_>) -> Result<u64> {
-        let (session, store) = (&capture.session, self.store.snapshot()?);
-        let (role, answered) =
-            if early.is_reply { (Role::Assistant, Kind::User) } else { (Role::User, Kind::Assistant) };
-        let (mut exchange, text) = (early.exchange.map(str::to_owned), sources::without_recalled(early.text));
-        if let Some((source, _)) = store.conversation_by_key(&session.source_key())? {
-            if store.has_said(source, role.into(), &text)? {
-                return Ok(0);
-            }
-            let last = store.turns_before(source, answered, u32::MAX, 1)?.pop();
-            exchange = exchange.or(last.map(|turn| turn.id));
-        }
-        drop(store);
-        let id = early_id(&session.key(), &exchange.unwrap_or_default(), role.into(), &text);
+        let (session, text) = (&capture.session, sources::without_recalled(early.text).into_owned());
         if text.trim().is_empty() {
             return Ok(0);
         }
-        let turn = Turn { id: None, part: 0, role, speaker: None, said_at: None, text: text.into_owned() };
-        let turns = vec![turn];
+        let role = if early.is_reply { Role::Assistant } else { Role::User };
+        let turns = vec![Turn { id: None, part: 0, role, speaker: None, said_at: None, text }];
         let conversation =
             Conversation { key: session.key(), host: session.recorder, turns, ..Conversation::default() };
         let path = capture.transcript.map_or_else(|| session.key(), |path| path_text(&disk::resolve(path)));
-        let Some(mut part) = self.part_of(conversation, capture, &path, Timestamp::now())? else { return Ok(0) };
-        part.turns.iter_mut().for_each(|turn| turn.id.clone_from(&id));
+        let Some(part) = self.part_of(conversation, capture, &path, Timestamp::now())? else { return Ok(0) };
+        let exchange = early.exchange.unwrap_or_default();
+        match capture.outbox {
+            Some(outbox) => {
+                self.deliveries(session.host, part, Some(exchange))?.into_iter().try_for_each(outbox).map(|()| 1)
+            }
+            None => self.store_early(part, exchange),
+        }
+    }
+
+    /// Stores the one turn of `part`, unless its conversation ends with it. `exchange` is empty if the host has none.
+    pub(super) fn store_early(&self, mut part: ConversationPart, exchange: &str) -> Result<u64> {
+        let [new] = &mut part.turns[..] else { return Err(Error::invalid("an early turn comes alone")) };
+        let (kind, store) = (Kind::from(new.turn.role), self.store.snapshot()?);
+        let mut exchange = exchange.to_owned();
+        if let Some((source, _)) = store.conversation_by_key(&ids::digest(["conversation", &part.key]))? {
+            if store.has_said(source, kind, &new.turn.text)? {
+                return Ok(0);
+            }
+            let answered = if kind == Kind::User { Kind::Assistant } else { Kind::User };
+            if let Some(last) = store.turns_before(source, answered, u32::MAX, 1)?.pop().filter(|_| exchange.is_empty())
+            {
+                exchange = last.id;
+            }
+        }
+        drop(store);
+        new.id = early_id(&part.key, &exchange, kind, &new.turn.text);
         self.store_all(&[Mined::Conversation(part)])
     }
 
@@ -173,7 +195,7 @@ impl Palace {
         Ok(Some(mine::conversation_part(conversation, path, wing, modified, self.local_embedder()?.as_deref())))
     }
 
-    fn store_all(&self, writes: &[Mined]) -> Result<u64> {
+    pub(super) fn store_all(&self, writes: &[Mined]) -> Result<u64> {
         if writes.is_empty() {
             return Ok(0);
         }
@@ -181,7 +203,7 @@ impl Palace {
     }
 
     /// A hook never downloads, and cannot afford to wait for an endpoint.
-    fn local_embedder(&self) -> Result<Option<std::sync::Arc<Embedder>>> {
+    pub(super) fn local_embedder(&self) -> Result<Option<std::sync::Arc<Embedder>>> {
         let model = self.store.snapshot()?.models()?.searched.name;
         Ok(embed::builtin(&model).and_then(|_| self.embedders.load(&model).ok()))
     }

@@ -5,6 +5,7 @@
 mod brief;
 mod capture;
 pub(crate) mod cues;
+mod delivery;
 mod prompt;
 mod standing;
 mod subject;
@@ -17,6 +18,7 @@ use jiff::Timestamp;
 
 pub use self::brief::Brief;
 pub use self::capture::{Capture, Captured, EarlyTurn};
+pub use self::delivery::Delivery;
 pub use self::prompt::Prompt;
 use crate::drawer::{Drawer, Source};
 use crate::error::Result;

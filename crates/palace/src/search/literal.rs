@@ -153,7 +153,7 @@ impl Search<'_> {
 
     fn rows_holding(&self, literal: &Literal<'_>) -> Result<Vec<RowId>> {
         let mut rows = self.rows_with_pieces(literal.text)?;
-        let is_common = rows.len() > ENOUGH_FOUND && rows.len() as f32 > COMMON_SHARE * self.view.live_count() as f32;
+        let is_common = rows.len() > ENOUGH_FOUND && rows.len() as f32 > COMMON_SHARE * self.view.known_count() as f32;
         let whole = self.view.postings(&plain(literal.text))?;
         if is_common && !literal.is_quoted && whole.len() > rows.len() / 2 {
             return Ok(Vec::new());

@@ -7,7 +7,7 @@ use super::terms::Terms;
 use crate::drawer::{Drawer, Kind};
 use crate::embed::{Code, Embedder, dot, normalise};
 use crate::error::Result;
-use crate::index::{Admitted, RowId, View};
+use crate::index::{RowId, View};
 use crate::store::Snapshot;
 
 /// The mean of few vectors says little, so it is shrunk as if this many more were zero.
@@ -98,8 +98,7 @@ pub(super) fn nearest(
     // A long text is compared by its opening passage, as it would be stored.
     let opening = crate::embed::cut(text, embedder).first().map_or(text, |range| &text[range.clone()]);
     let vector = embedder.and_then(|embedder| embedder.embed(&[opening]).ok()?.pop());
-    let by_meaning =
-        vector.iter().flat_map(|vector| view.nearest(&Code::of(vector).signed(), &Admitted::default(), 4 * most));
+    let by_meaning = vector.iter().flat_map(|vector| view.nearest(&Code::of(vector).signed(), &view.scope, 4 * most));
     // The same text may still be waiting for its vector.
     let terms = Terms::find(opening, &Dates::default(), view)?;
     let rarest = terms.list.iter().map(|term| &term.postings).min_by_key(|postings| postings.len());

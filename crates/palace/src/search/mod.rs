@@ -21,8 +21,8 @@ use self::dates::Dates;
 use self::meaning::Meaning;
 pub(crate) use self::meaning::share_outside_latin;
 use self::terms::Terms;
-use crate::drawer::{Drawer, Filter, Period};
-use crate::embed::Embedder;
+use crate::drawer::{Drawer, DrawerNo, Filter, Period};
+use crate::embed::{Code, Embedder};
 use crate::error::{Error, Result};
 use crate::index::{Admitted, Row, RowId, View};
 use crate::palace::Palace;
@@ -214,16 +214,17 @@ impl Palace {
                 "the query is longer than {LONGEST_QUERY} characters. Ask in fewer words"
             )));
         }
-        let (view, store) = self.index.view(&self.store)?;
+        let (view, store) =
+            self.index.view_with(&self.store, |view, store| self.nearest_unindexed(query, view, store))?;
         let now = query.now.unwrap_or_else(Timestamp::now).to_zoned_datetime(self.settings.zone.clone());
         let dates = Dates::find(&query.text, &now);
         let mut answer = Answer {
             periods: dates.described(&query.text),
             is_partial: view.is_partial,
-            waiting_for_vectors: view.model.waiting,
+            waiting_for_vectors: store.seen_backlog(&view.model)?,
             ..Answer::default()
         };
-        if query.text.trim().is_empty() || view.live_count() == 0 {
+        if query.text.trim().is_empty() || view.known_count() == 0 {
             return Ok(Answer { is_weak: true, ..answer });
         }
 
@@ -244,6 +245,16 @@ impl Palace {
         answer.is_weak = answer.confidence < stages::WEAK_BELOW;
         answer.hits.iter_mut().try_for_each(|hit| store.mask_hit(hit))?;
         Ok(answer)
+    }
+
+    /// A node that has just joined has no index to ask, so the server finds what is nearest in meaning.
+    fn nearest_unindexed(&self, query: &Query, view: &View, store: &Snapshot<'_>) -> Result<Vec<DrawerNo>> {
+        let embedder = self.embedders.load(&view.model.name).ok().filter(|_| self.store.is_shared());
+        let vector = embedder.and_then(|embedder| embedder.embed(&[&query.text]).ok()?.pop());
+        match vector.filter(|vector| vector.len() == view.vector_sum.len()) {
+            Some(vector) => store.nearest_drawers(view.model.no, &Code::of(&vector), LEAST_CANDIDATES as u32),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// The drawers nearest to `text` by plain cosine, nearest first. Without a model, only the same text is near.

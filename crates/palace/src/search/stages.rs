@@ -109,6 +109,9 @@ impl Search<'_> {
 
     /// Code repeats words side by side for reasons of its own, so files are left out.
     fn favour_phrases(&self, candidates: &mut [Candidate]) -> Result<()> {
+        // Most of the hits are among these too.
+        self.store
+            .read_drawers_ahead(&Vec::from_iter(candidates.iter().take(PHRASES_READ).map(|each| each.row.drawer)))?;
         for candidate in
             candidates.iter_mut().take(PHRASES_READ).filter(|candidate| candidate.row.kind != Kind::Section)
         {

@@ -78,7 +78,7 @@ impl Terms {
         // A query made of stop words alone means them.
         list.retain(|term| !(has_subject || is_only_dates) || !words::is_stop_word(&term.text));
 
-        let (average_length, passages) = (view.average_length(), view.live_count() as f32);
+        let (average_length, passages) = (view.average_length(), view.known_count() as f32);
         for term in &mut list {
             term.postings = literal::postings_of(&term.text, view)?;
             term.idf = idf(passages, term.postings.len() as f32);

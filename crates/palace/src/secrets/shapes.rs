@@ -24,6 +24,7 @@ const fn prefixed(
 
 const PREFIXED: &[Prefixed] = &[
     prefixed("[masked AWS access key]", &["AKIA", "ASIA"], b"", 16),
+    prefixed("[masked mempalace token]", &["mpt_"], b"-_", 43),
     prefixed("[masked GitHub token]", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], b"", 30),
     prefixed("[masked GitHub token]", &["github_pat_"], b"_", 40),
     prefixed("[masked GitLab token]", &["glpat-", "glptt-", "glrt-", "gldt-"], b"_-.", 20),
@@ -45,7 +46,7 @@ const PREFIXED: &[Prefixed] = &[
     prefixed("[masked Vault token]", &["hvs.", "hvb."], b"_-", 24),
     prefixed("[masked Linear key]", &["lin_api_"], b"", 32),
     prefixed("[masked Notion token]", &["ntn_"], b"", 40),
-    prefixed("[masked private key]", &["AGE-SECRET-KEY-1"], b"", 50),
+    prefixed("[masked private key]", &["AGE-SECRET-KEY-1", "AGE-SECRET-KEY-PQ-1"], b"", 50),
 ];
 
 const PASSWORD_NAMES: [&str; 4] = ["password", "passwd", "passphrase", "_pwd"];

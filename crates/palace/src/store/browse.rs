@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use rusqlite::{Row, params};
-
-use super::{Snapshot, Store, count_in, first};
+use super::sql::Read;
+use super::{Row, Snapshot, Store, count_in, first, params};
 use crate::browse::Conversation;
 use crate::drawer::{Drawer, DrawerNo, Filter, Kind, Page, RoomCount, Source};
 use crate::error::{Error, Result};
@@ -16,7 +15,7 @@ macro_rules! select_sources {
     };
 }
 
-fn read_source(row: &Row<'_>) -> rusqlite::Result<(String, Source)> {
+fn read_source(row: &Row<'_>) -> Read<(String, Source)> {
     let source = Source {
         no: row.get(1)?,
         path: row.get(2)?,
@@ -30,25 +29,25 @@ fn read_source(row: &Row<'_>) -> rusqlite::Result<(String, Source)> {
     Ok((row.get(0)?, source))
 }
 
-fn read_tally(row: &Row<'_>) -> rusqlite::Result<(String, u64)> {
+fn read_tally(row: &Row<'_>) -> Read<(String, u64)> {
     Ok((row.get(0)?, count_in(row, 1)?))
 }
 
 /// A filter's kinds and speaker as conditions on `drawers`, each after an `AND`. They are written out, not bound,
-/// because only then can SQLite tell that a partial index applies.
-pub(super) fn kind_and_speaker(filter: &Filter) -> String {
+/// because only then can a partial index be seen to apply. `speaker` is the parameter that has the speaker's name.
+pub(super) fn kind_and_speaker(filter: &Filter, speaker: &str) -> String {
     let mut conditions = String::new();
     match filter.admitted_kinds().as_deref() {
         None => {}
+        Some([]) => conditions += " AND FALSE",
         Some([only]) => conditions += &format!(" AND kind = {}", *only as u8),
         Some(kinds) => {
             let numbers: Vec<_> = kinds.iter().map(|kind| (*kind as u8).to_string()).collect();
             conditions += &format!(" AND kind IN ({})", numbers.join(", "));
         }
     }
-    if let Some(name) = filter.named_speaker() {
-        let hex: String = name.bytes().map(|byte| format!("{byte:02x}")).collect();
-        conditions += &format!(" AND speaker = CAST(x'{hex}' AS TEXT) AND kind NOT IN (5, 6)");
+    if filter.named_speaker().is_some() {
+        conditions += &format!(" AND speaker = {speaker} AND kind NOT IN (5, 6)");
     }
     conditions
 }
@@ -83,7 +82,7 @@ impl Snapshot<'_> {
 
     pub fn conversations(&self, filter: &Filter, limit: usize, offset: usize) -> Result<Page<Conversation>> {
         let said = filter.said.micros();
-        let read = |row: &Row<'_>| Ok((row.get::<_, DrawerNo>(0)?, row.get::<_, i64>(1)?));
+        let read = |row: &Row<'_>| Ok((row.get::<DrawerNo>(0)?, row.get::<i64>(1)?));
         // Each conversation's last turn. Without a period, that costs one row for each and not one for each turn.
         let mut last = if filter.said.is_unbounded() {
             self.all(
@@ -96,9 +95,12 @@ impl Snapshot<'_> {
             )?
         } else {
             self.all(
-                "SELECT d.no, max(d.said_at) FROM drawers d JOIN sources s ON s.no = d.source
-                 WHERE d.room IN (SELECT no FROM rooms WHERE wing = coalesce(?1, wing) AND room = coalesce(?2, room))
-                   AND d.said_at >= ?3 AND d.said_at < ?4 AND s.kind = 'conversation' GROUP BY +d.source",
+                "SELECT no, said_at FROM (
+                     SELECT d.no, d.said_at, row_number() OVER (PARTITION BY +d.source ORDER BY d.said_at DESC, d.no DESC) AS age
+                     FROM drawers d JOIN sources s ON s.no = d.source
+                     WHERE d.room IN (SELECT no FROM rooms WHERE wing = coalesce(?1, wing) AND room = coalesce(?2, room))
+                       AND d.said_at >= ?3 AND d.said_at < ?4 AND s.kind = 'conversation'
+                 ) AS turns WHERE age = 1",
                 params![filter.wing, filter.room, said.start, said.end],
                 read,
             )?
@@ -147,9 +149,11 @@ impl Snapshot<'_> {
 
     pub fn entities_with_facts(&self, part_of_key: &str, most: usize) -> Result<Vec<(String, u64)>> {
         self.all(
-            "SELECT name, (SELECT count(*) FROM facts WHERE subject = key)
-                        + (SELECT count(*) FROM facts WHERE object = key AND subject <> key) AS count
-             FROM entities WHERE instr(key, ?1) AND count > 0 ORDER BY count DESC, key LIMIT ?2",
+            "SELECT name, uses FROM (
+                 SELECT key, name, (SELECT count(*) FROM facts WHERE subject = key)
+                                 + (SELECT count(*) FROM facts WHERE object = key AND subject <> key) AS uses
+                 FROM entities WHERE instr(key, ?1) > 0
+             ) AS named WHERE uses > 0 ORDER BY uses DESC, key LIMIT ?2",
             params![part_of_key, most as i64],
             read_tally,
         )
@@ -159,8 +163,8 @@ impl Snapshot<'_> {
 impl Store {
     /// Both are full ids.
     pub fn mark_replaced(&self, id: &str, by: Option<&str>) -> Result<Drawer> {
-        let tx = self.begin()?;
-        let drawer = |id: &str| tx.drawer(id)?.ok_or_else(|| Error::NotFound(format!("Drawer not found: {id}")));
+        let tx = self.begin_within_limits()?;
+        let drawer = |id: &str| tx.seen_drawer(id)?.ok_or_else(|| Error::NotFound(format!("Drawer not found: {id}")));
         let (mut next, mut seen) = (by.map(drawer).transpose()?, HashSet::new());
         while let Some(later) = next.filter(|later| seen.insert(later.no)) {
             if later.id == id {
@@ -169,6 +173,7 @@ impl Store {
             next = later.replaced_by.map(|id| tx.drawer(&id)).transpose()?.flatten();
         }
         tx.set_replacement(drawer(id)?.no, by)?;
+        tx.record_write("replace_drawer", id)?;
         let marked = drawer(id)?;
         tx.commit()?;
         Ok(marked)

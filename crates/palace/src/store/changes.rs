@@ -1,13 +1,14 @@
 //! The change log: which drawers the index has yet to look at. It holds numbers only, never text.
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{Snapshot, Store, Transaction, first};
+use super::{Row, Snapshot, Store, Transaction, first, params};
 use crate::drawer::DrawerNo;
 use crate::error::Result;
 
 const DRAWERS_PER_ROW: usize = 256;
+/// Nobody knows how far other nodes' indexes have come. One that is further behind than this is built anew.
+const KEPT_FOR_OTHER_NODES: i64 = 200_000;
 
 /// A point in one palace's history.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +25,8 @@ impl Transaction<'_> {
             let number: i64 =
                 self.the("UPDATE palace SET last_change = last_change + ?1 RETURNING last_change", [count], first)?;
             let packed: Vec<u8> = drawers.iter().flat_map(|no| no.to_le_bytes()).collect();
-            self.run("INSERT INTO changes (number, tag, drawers) VALUES (?1, random(), ?2)", params![number, packed])?;
+            let sql = "INSERT INTO changes (number, tag, drawers) VALUES (?1, ?2, ?3)";
+            self.run(sql, params![number, crate::ids::random_number(), packed])?;
         }
         Ok(())
     }
@@ -32,7 +34,7 @@ impl Transaction<'_> {
 
 impl Snapshot<'_> {
     pub fn last_change(&self) -> Result<ChangeMark> {
-        let read = |row: &rusqlite::Row<'_>| Ok(ChangeMark { number: row.get(0)?, tag: row.get(1)? });
+        let read = |row: &Row<'_>| Ok(ChangeMark { number: row.get(0)?, tag: row.get(1)? });
         self.the("SELECT number, tag FROM changes ORDER BY number DESC LIMIT 1", [], read)
     }
 
@@ -47,7 +49,7 @@ impl Snapshot<'_> {
         let rows = self.all(
             "SELECT number, tag, drawers FROM changes WHERE number > ?1 AND number <= ?2 ORDER BY number",
             [mark.number, end],
-            |row| Ok((ChangeMark { number: row.get(0)?, tag: row.get(1)? }, row.get::<_, Vec<u8>>(2)?)),
+            |row| Ok((ChangeMark { number: row.get(0)?, tag: row.get(1)? }, row.get::<Vec<u8>>(2)?)),
         )?;
         let drawers = rows.iter().flat_map(|(_, packed)| packed.as_chunks().0).map(|no| i64::from_le_bytes(*no));
         Ok((drawers.collect(), rows.last().map_or(mark, |(last, _)| *last)))
@@ -57,9 +59,13 @@ impl Snapshot<'_> {
 impl Store {
     /// Drops the log before `mark`, which the index has reached.
     pub fn trim_changes(&self, mark: ChangeMark) -> Result<()> {
+        let first_kept = mark.number - if self.is_shared() { KEPT_FOR_OTHER_NODES } else { 0 };
+        if first_kept <= 0 || self.read_only {
+            return Ok(());
+        }
         let tx = self.begin()?;
         if tx.continues_from(mark)? {
-            tx.run("DELETE FROM changes WHERE number < ?1", [mark.number])?;
+            tx.run("DELETE FROM changes WHERE number < ?1", [first_kept])?;
         }
         tx.commit()
     }

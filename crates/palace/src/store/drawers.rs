@@ -1,9 +1,8 @@
 //! Reading drawers.
 
-use rusqlite::{ToSql, params};
-
 use super::rows::{read_drawer, select_drawers};
-use super::{Snapshot, count_in, first};
+use super::sql::Param;
+use super::{Snapshot, count_in, first, params};
 use crate::drawer::{Drawer, DrawerNo, Filter, Kind, Page, RoomCount};
 use crate::error::Result;
 
@@ -20,7 +19,28 @@ impl Snapshot<'_> {
     }
 
     pub fn drawer_by_no(&self, no: DrawerNo) -> Result<Option<Drawer>> {
+        if let Some(drawer) = self.ahead.borrow().drawers.get(&no) {
+            return Ok(drawer.clone());
+        }
         self.one(select_drawers!("WHERE d.no = ?1"), [no], read_drawer)
+    }
+
+    /// In the order given, without those that are gone.
+    pub fn drawers_by_no(&self, nos: impl IntoIterator<Item = DrawerNo>) -> Result<Vec<Drawer>> {
+        let nos = Vec::from_iter(nos);
+        self.read_drawers_ahead(&nos)?;
+        nos.into_iter().filter_map(|no| self.drawer_by_no(no).transpose()).collect()
+    }
+
+    /// Says that these are about to be read by number. It is for snapshots: a transaction would not see its own changes.
+    pub fn read_drawers_ahead(&self, nos: &[DrawerNo]) -> Result<()> {
+        if self.is_remote() && !nos.iter().all(|no| self.ahead.borrow().drawers.contains_key(no)) {
+            let found =
+                self.all(select_drawers!("WHERE d.no IN (SELECT value FROM json_each(?1))"), [nos], read_drawer)?;
+            let absent = nos.iter().map(|&no| (no, None));
+            self.ahead.borrow_mut().drawers = absent.chain(found.into_iter().map(|it| (it.no, Some(it)))).collect();
+        }
+        Ok(())
     }
 
     pub fn drawers_by_handle(&self, handle: i64) -> Result<Vec<Drawer>> {
@@ -54,7 +74,7 @@ impl Snapshot<'_> {
              SELECT position, drawer FROM shared_turns WHERE source = ?1 AND position < ?2 ORDER BY 1 DESC LIMIT ?3"
         };
         let most = i64::try_from(most).unwrap_or(i64::MAX);
-        let nos = self.all(sql, params![source.no, drawer.position, most], |row| row.get(1))?;
+        let nos: Vec<DrawerNo> = self.all(sql, params![source.no, drawer.position, most], |row| row.get(1))?;
         nos.into_iter().filter_map(|no| self.drawer_by_no(no).transpose()).collect()
     }
 
@@ -90,14 +110,15 @@ impl Snapshot<'_> {
     /// A page of the matching drawers, ordered by id.
     pub fn list(&self, filter: &Filter, limit: u64, offset: u64) -> Result<Page<Drawer>> {
         let (said, filed) = (filter.said.micros(), filter.filed.micros());
-        let (mut conditions, mut values): (String, Vec<&dyn ToSql>) = ("1".into(), Vec::new());
+        let (mut conditions, mut values): (String, Vec<&dyn Param>) = ("TRUE".into(), Vec::new());
         if filter.wing.is_some() || filter.room.is_some() {
             conditions +=
                 " AND room IN (SELECT no FROM rooms WHERE wing = coalesce(?, wing) AND room = coalesce(?, room))";
-            values.extend([&filter.wing as &dyn ToSql, &filter.room]);
+            values.extend([&filter.wing as &dyn Param, &filter.room]);
         }
         let by_name_only = conditions.len();
-        conditions += &super::browse::kind_and_speaker(filter);
+        conditions += &super::browse::kind_and_speaker(filter, "?");
+        values.extend(filter.named_speaker().map(|_| &filter.speaker as &dyn Param));
         if let Some(source) = &filter.source {
             conditions += " AND source IN (SELECT no FROM sources WHERE path = ?)";
             values.push(source);
@@ -105,7 +126,7 @@ impl Snapshot<'_> {
         for (period, column, range) in [(filter.said, "said_at", &said), (filter.filed, "filed_at", &filed)] {
             if !period.is_unbounded() {
                 conditions += &format!(" AND {column} >= ? AND {column} < ?");
-                values.extend([&range.start as &dyn ToSql, &range.end]);
+                values.extend([&range.start as &dyn Param, &range.end]);
             }
         }
         let total = if conditions.len() == by_name_only {
@@ -118,11 +139,9 @@ impl Snapshot<'_> {
         let from_end = total.saturating_sub(offset).saturating_sub(limit);
         let (order, skip) = if from_end < offset { ("DESC", from_end) } else { ("ASC", offset) };
         let window = [limit as i64, skip as i64];
-        values.extend([&window[0] as &dyn ToSql, &window[1]]);
+        values.extend([&window[0] as &dyn Param, &window[1]]);
         let sql = format!("SELECT no FROM drawers WHERE {conditions} ORDER BY id {order} LIMIT ? OFFSET ?");
-        let nos = self.all(&sql, &values[..], first)?;
-        let mut items: Vec<_> =
-            nos.into_iter().filter_map(|no| self.drawer_by_no(no).transpose()).collect::<Result<_>>()?;
+        let mut items = self.drawers_by_no(self.all(&sql, &values[..], first)?)?;
         if order == "DESC" {
             items.reverse();
         }
@@ -136,11 +155,11 @@ impl Snapshot<'_> {
             found.extend(self.all(
                 "SELECT said_at, no FROM drawers WHERE room = ?1 ORDER BY said_at DESC, no DESC LIMIT ?2",
                 [room.no, most as i64],
-                |row| Ok((row.get::<_, i64>(0)?, row.get::<_, DrawerNo>(1)?)),
+                |row| Ok((row.get::<i64>(0)?, row.get::<DrawerNo>(1)?)),
             )?);
         }
         found.sort_unstable_by(|a, b| b.cmp(a));
-        found.iter().take(most).filter_map(|&(_, no)| self.drawer_by_no(no).transpose()).collect()
+        self.drawers_by_no(found.iter().take(most).map(|&(_, no)| no))
     }
 
     /// An agent's last entries, newest first.

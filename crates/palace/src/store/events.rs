@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use rusqlite::types::{Type, Value as Sql};
-use rusqlite::{Row, params, params_from_iter};
 use serde_json::json;
 
-use super::{NewNote, Snapshot, Store, Transaction, count_in, first};
+use super::sql::Read;
+use super::{NewNote, Row, Snapshot, Store, Transaction, count_in, first, params};
 use crate::coordination::{Artifact, Event, EventFilter, EventStatus, Message};
 use crate::error::{Error, Result};
 
@@ -40,7 +40,7 @@ pub(crate) struct EventRange {
     pub limit: u64,
 }
 
-pub(super) fn read_event(row: &Row<'_>) -> rusqlite::Result<Event> {
+pub(super) fn read_event(row: &Row<'_>) -> Read<Event> {
     Ok(Event {
         id: row.get(0)?,
         seq: count_in(row, 1)?,
@@ -66,7 +66,7 @@ pub(super) fn read_event(row: &Row<'_>) -> rusqlite::Result<Event> {
     })
 }
 
-fn json_in<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+fn json_in<T: serde::de::DeserializeOwned>(row: &Row<'_>, column: usize) -> Read<T> {
     serde_json::from_str(row.get_ref(column)?.as_str()?)
         .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
 }
@@ -81,7 +81,7 @@ pub(crate) fn parse_clock(hlc: &str) -> Option<(i64, i64)> {
 impl Store {
     /// A claim is judged here, with the write lock held, so it has one winner.
     pub fn append_event(&self, new: NewEvent<'_>) -> Result<Event> {
-        let mut tx = self.begin()?;
+        let mut tx = self.begin_within_limits()?;
         let (origin_replica, seq) = (tx.replica()?, tx.next_seq()?);
         if let Some(artifact) = new.artifact {
             tx.insert_artifact(artifact, &origin_replica)?;
@@ -89,7 +89,12 @@ impl Store {
         let (id, created_at, message) = (new.id, new.created_at, new.message.clone());
         let event = Event { id, seq, origin_replica, origin_seq: seq, hlc: tx.tick()?, created_at, message };
         let is_claim = event.message.status.as_deref() == Some(EventStatus::Claimed.name());
-        match tx.insert_event(seq, &event, new.drawer.as_ref())? {
+        // Before, since the event could make others of its thread seen; and after, for its own sake.
+        tx.admit_thread(event.thread())?;
+        let refusal = tx.insert_event(seq, &event, new.drawer.as_ref())?;
+        tx.admit_thread(event.thread())?;
+        tx.record_write("append_event", &event.id)?;
+        match refusal {
             Some(refusal) if is_claim || new.insist == Insist::Always => Err(refusal),
             _ => tx.commit().map(|()| event),
         }
@@ -118,7 +123,7 @@ impl Store {
 
     /// Returns its origin, which by default is this replica. A known id is left as it is.
     pub fn put_artifact(&self, artifact: &Artifact, origin: Option<&str>) -> Result<String> {
-        let tx = self.begin()?;
+        let tx = if origin.is_some() { self.begin() } else { self.begin_within_limits() }?;
         let origin = origin.map_or_else(|| tx.replica(), |origin| Ok(origin.to_owned()))?;
         tx.insert_artifact(artifact, &origin)?;
         tx.commit().map(|()| origin)
@@ -128,6 +133,7 @@ impl Store {
 impl Transaction<'_> {
     /// The counter's row stays locked until the commit, so numbers are in commit order and have no gaps.
     pub(super) fn next_seq(&self) -> Result<u64> {
+        self.has_events.set(true);
         self.count("UPDATE palace SET last_event = last_event + 1 RETURNING last_event", [])
     }
 
@@ -135,7 +141,7 @@ impl Transaction<'_> {
     fn insert_event(&mut self, seq: u64, event: &Event, drawer: Option<&NewNote<'_>>) -> Result<Option<Error>> {
         let message = &event.message;
         for id in &message.artifact_ids {
-            if !self.has_artifact(id)? {
+            if !self.as_seen(|| self.has_artifact(id))? {
                 return Err(Error::NotFound(format!("Artifact not found: {id}. Store it before citing it")));
             }
         }
@@ -180,8 +186,8 @@ impl Transaction<'_> {
             "INSERT OR IGNORE INTO artifacts (id, kind, sha256, created_by, created_at, origin_replica, metadata, content)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
             params![id, kind, sha256, created_by, created_at, origin, json!(metadata).to_string(), content],
-        )
-        .map(drop)
+        )?;
+        self.record_write("put_artifact", id)
     }
 }
 
@@ -226,7 +232,7 @@ impl Snapshot<'_> {
         }
         sql += if range.newest_first { " ORDER BY seq DESC LIMIT ?" } else { " ORDER BY seq LIMIT ?" };
         values.push((range.limit as i64).into());
-        self.all(&sql, params_from_iter(values), read_event)
+        self.all(&sql, &values[..], read_event)
     }
 
     pub fn events_from(&self, origin: &str, after: u64, limit: u64) -> Result<Vec<Event>> {
@@ -239,12 +245,11 @@ impl Snapshot<'_> {
 
     /// One step in the index for each origin, however long the log.
     pub fn version_vector(&self) -> Result<BTreeMap<String, u64>> {
-        let sql = "SELECT origin_replica, origin_seq FROM events WHERE origin_replica < ?1
-                   ORDER BY origin_replica DESC, origin_seq DESC LIMIT 1";
-        // A blob sorts after any text.
-        let (mut vector, mut bound) = (BTreeMap::new(), Sql::Blob(Vec::new()));
+        let sql = "SELECT origin_replica, (SELECT max(origin_seq) FROM events WHERE origin_replica = e.origin_replica)
+                   FROM events e WHERE origin_replica > ?1 ORDER BY origin_replica LIMIT 1";
+        let (mut vector, mut bound) = (BTreeMap::new(), String::new());
         while let Some((origin, seq)) = self.one(sql, [&bound], |row| Ok((first::<String>(row)?, count_in(row, 1)?)))? {
-            bound = origin.clone().into();
+            bound.clone_from(&origin);
             vector.insert(origin, seq);
         }
         Ok(vector)

@@ -1,10 +1,9 @@
 //! Facts and the entities that they name.
 
-use rusqlite::{Row, params};
-
-use super::{Snapshot, Store, Transaction, count_in, first};
+use super::sql::Read;
+use super::{Row, Snapshot, Store, Transaction, count_in, first, params};
 use crate::drawer::Page;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::knowledge::{Direction, Fact, FactStats, entity_key};
 
 /// `SELECT` the columns that [`read_fact`] expects from the fact `f`, then `$rest`.
@@ -19,7 +18,7 @@ macro_rules! select_facts {
     };
 }
 
-fn read_fact(row: &Row<'_>) -> rusqlite::Result<Fact> {
+fn read_fact(row: &Row<'_>) -> Read<Fact> {
     Ok(Fact {
         id: row.get(0)?,
         subject: row.get(1)?,
@@ -36,7 +35,7 @@ fn read_fact(row: &Row<'_>) -> rusqlite::Result<Fact> {
 
 impl Store {
     pub fn add_fact(&self, fact: &Fact) -> Result<Fact> {
-        let tx = self.begin()?;
+        let tx = self.begin_within_limits()?;
         let stored = tx.add_fact(fact)?;
         tx.commit()?;
         Ok(stored)
@@ -44,7 +43,7 @@ impl Store {
 
     /// Ends the fact that has the triple of `like`. `None` if there is none to end.
     pub fn end_fact(&self, like: &Fact, end: &str) -> Result<Option<Fact>> {
-        let tx = self.begin()?;
+        let tx = self.begin_within_limits()?;
         let ended = tx.end_fact(like, end)?;
         tx.commit()?;
         Ok(ended)
@@ -64,7 +63,7 @@ impl Store {
     }
 
     pub fn supersede_fact(&self, old: &Fact, new: &Fact, at: &str) -> Result<(Option<Fact>, Fact)> {
-        let tx = self.begin()?;
+        let tx = self.begin_within_limits()?;
         let facts = (tx.end_fact(old, at)?, tx.add_fact(new)?);
         tx.commit()?;
         Ok(facts)
@@ -73,15 +72,14 @@ impl Store {
 
 impl Transaction<'_> {
     fn end_fact(&self, like: &Fact, end: &str) -> Result<Option<Fact>> {
-        let facts = self.all(
-            select_facts!("WHERE f.subject = ?1 AND f.predicate = ?2 AND f.object = ?3 ORDER BY f.rowid"),
-            [&entity_key(&like.subject), &like.predicate, &entity_key(&like.object)],
-            read_fact,
-        )?;
+        let sql = select_facts!("WHERE f.subject = ?1 AND f.predicate = ?2 AND f.object = ?3 ORDER BY f.rowid");
+        let triple = [&entity_key(&like.subject), &like.predicate, &entity_key(&like.object)];
+        let facts = self.as_seen(|| self.all(sql, triple, read_fact))?;
         let mut ended = None;
         for fact in facts {
             if fact.is_ended_by(end)? {
                 self.run("UPDATE facts SET valid_to = ?2, clock = ?3 WHERE id = ?1", [&fact.id, end, &self.tick()?])?;
+                self.record_write("end_fact", &fact.id)?;
                 ended = Some(Fact { valid_to: Some(end.to_owned()), ..fact });
             }
         }
@@ -93,14 +91,16 @@ impl Transaction<'_> {
         let fact = &mut fact.clone();
         self.gate()?.pass_fact(fact);
         let (subject, object) = (entity_key(&fact.subject), entity_key(&fact.object));
-        let same = self.one(
-            select_facts!(
-                "WHERE f.subject = ?1 AND f.predicate = ?2 AND f.object = ?3 AND f.valid_to IS ?5
-                 AND (?5 IS NULL OR f.valid_from IS ?4)"
-            ),
-            params![subject, fact.predicate, object, fact.valid_from, fact.valid_to],
-            read_fact,
-        )?;
+        if let Some(id) = fact.source_drawer.as_ref().filter(|_| self.store.limit().is_some()) {
+            // The fact will be seen in that drawer's wing.
+            self.seen_drawer(id)?.ok_or_else(|| Error::NotFound(format!("Drawer not found: {id}")))?;
+        }
+        let sql = select_facts!(
+            "WHERE f.subject = ?1 AND f.predicate = ?2 AND f.object = ?3 AND f.valid_to IS NOT DISTINCT FROM ?5
+             AND (?5 IS NULL OR f.valid_from IS NOT DISTINCT FROM ?4)"
+        );
+        let like = params![subject, fact.predicate, object, fact.valid_from, fact.valid_to];
+        let same = self.as_seen(|| self.one(sql, like, read_fact))?;
         if let Some(same) = same {
             return Ok(same);
         }
@@ -126,7 +126,7 @@ impl Transaction<'_> {
                 self.tick()?
             ],
         )?;
-        Ok(fact.clone())
+        self.record_write("add_fact", &fact.id).map(|()| fact.clone())
     }
 }
 
@@ -162,8 +162,8 @@ impl Snapshot<'_> {
     /// Some of the facts of `subject` whose predicate begins with `start`.
     pub fn facts_by_predicate(&self, subject: &str, start: &str, most: usize) -> Result<Vec<Fact>> {
         self.all(
-            select_facts!("WHERE f.subject = ?1 AND f.predicate >= ?2 AND f.predicate < ?2 || char(1114111) LIMIT ?3"),
-            params![subject, start, most as i64],
+            select_facts!("WHERE f.subject = ?1 AND f.predicate >= ?2 AND f.predicate < ?3 LIMIT ?4"),
+            params![subject, start, format!("{start}{}", char::MAX), most as i64],
             read_fact,
         )
     }
@@ -219,7 +219,7 @@ impl Snapshot<'_> {
     /// The keys and names of other entities whose keys have `key` as whole words.
     pub fn entities_containing(&self, key: &str, most: usize) -> Result<Vec<(String, String)>> {
         self.all(
-            "SELECT key, name FROM entities WHERE key <> ?1 AND instr('_' || key || '_', '_' || ?1 || '_') ORDER BY key LIMIT ?2",
+            "SELECT key, name FROM entities WHERE key <> ?1 AND instr('_' || key || '_', '_' || ?1 || '_') > 0 ORDER BY key LIMIT ?2",
             params![key, most as i64],
             |row| Ok((row.get(0)?, row.get(1)?)),
         )

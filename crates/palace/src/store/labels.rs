@@ -1,9 +1,7 @@
 //! What is derived from single drawers: their labels and closets. Triggers keep both in step with the drawers.
 
-use rusqlite::params;
-
 use super::rows::checksum;
-use super::{Snapshot, Store, first};
+use super::{Snapshot, Store, first, params};
 use crate::drawer::{Drawer, DrawerNo};
 use crate::error::Result;
 use crate::graph::Labels;
@@ -33,13 +31,18 @@ impl Store {
         }
         if stored.is_none() {
             tx.run("DELETE FROM labels", [])?;
-            tx.run("INSERT OR REPLACE INTO labelling (one, recipe) VALUES (1, ?1)", [recipe])?;
+            tx.run(
+                "INSERT INTO labelling (one, recipe) VALUES (1, ?1) ON CONFLICT (one) DO UPDATE SET recipe = ?1",
+                [recipe],
+            )?;
         }
         for new in labels {
             // A drawer that was edited meanwhile is marked to be read again.
             tx.run(
-                "INSERT OR REPLACE INTO labels (drawer, room, hall, entities)
-                 SELECT no, room, iif(checksum = ?2, ?3, NULL), iif(checksum = ?2, ?4, NULL) FROM drawers WHERE no = ?1",
+                "INSERT INTO labels (drawer, room, hall, entities)
+                 SELECT no, room, CASE checksum WHEN ?2 THEN ?3 END, CASE checksum WHEN ?2 THEN ?4 END
+                 FROM drawers WHERE no = ?1
+                 ON CONFLICT (drawer) DO UPDATE SET hall = excluded.hall, entities = excluded.entities",
                 params![new.drawer, new.checksum, new.hall, new.entities],
             )?;
         }
@@ -54,7 +57,9 @@ impl Store {
 
     /// `false` if it was deleted already.
     pub fn delete_hallway(&self, wing: &str, [a, b]: [&str; 2]) -> Result<bool> {
-        let tx = self.begin()?;
+        let tx = self.begin_within_limits()?;
+        tx.admit_wing(wing)?;
+        tx.record_write("delete_hallway", &format!("{wing}: {a}, {b}"))?;
         let sql = "INSERT OR IGNORE INTO deleted_hallways (wing, a, b, clock) VALUES (?1, ?2, ?3, ?4)";
         let is_new = tx.run(sql, [wing, a, b, &tx.tick()?])? > 0;
         tx.commit().map(|()| is_new)
@@ -71,7 +76,8 @@ impl Store {
         let tx = self.begin()?;
         for (drawer, closet) in closets {
             tx.run(
-                "INSERT OR REPLACE INTO closets (drawer, text) SELECT no, ?3 FROM drawers WHERE no = ?1 AND checksum = ?2",
+                "INSERT INTO closets (drawer, text) SELECT no, ?3 FROM drawers WHERE no = ?1 AND checksum = ?2
+                 ON CONFLICT (drawer) DO UPDATE SET text = ?3",
                 params![drawer.no, checksum(&drawer.text), closet],
             )?;
         }

@@ -6,11 +6,10 @@ use std::ops::Range;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rusqlite::params;
 use sources::{Section, Turn};
 
 use super::rows::{NewRow, place_text};
-use super::{Project, Store, Transaction, first};
+use super::{Project, Store, Transaction, first, params};
 use crate::drawer::{DrawerNo, Kind};
 use crate::error::Result;
 use crate::{embed, ids};
@@ -63,7 +62,7 @@ pub(crate) struct NewSection {
 pub(crate) struct ConversationPart {
     pub key: String,
     pub path: String,
-    pub host: &'static str,
+    pub host: Cow<'static, str>,
     pub title: Option<String>,
     pub branch: Option<String>,
     pub directory: Option<String>,
@@ -122,7 +121,8 @@ impl Store {
     pub fn file_mined(&self, batch: &[Mined], agent: &str) -> Result<Vec<Tally>> {
         let gate = self.gate()?;
         let passed: Vec<_> = batch.iter().map(|item| item.passed(&gate)).collect();
-        let mut tx = self.begin()?;
+        let is_conversation = |item: &Mined| matches!(item, Mined::Conversation(_));
+        let mut tx = if batch.iter().all(is_conversation) { self.begin_within_limits() } else { self.begin() }?;
         let mut tallies = Vec::new();
         for (item, as_read) in passed.iter().zip(batch) {
             let changed_before = tx.changed.len();
@@ -150,7 +150,7 @@ impl Transaction<'_> {
         let buried = self.with_buried_lines(&key, &document.path)?;
         let room = self.room_no(&document.wing, &document.room)?;
         let old = self.all("SELECT id, no, clock IS NOT NULL FROM drawers WHERE source = ?1", [source], |row| {
-            Ok((row.get::<_, String>(0)?, (row.get::<_, DrawerNo>(1)?, row.get::<_, bool>(2)?)))
+            Ok((row.get::<String>(0)?, (row.get::<DrawerNo>(1)?, row.get::<bool>(2)?)))
         })?;
         let mut old: HashMap<_, _> = old.into_iter().collect();
         let placed = self.placed_drawers(source, &document.wing)?;
@@ -168,7 +168,8 @@ impl Transaction<'_> {
                 let room = chosen_rooms.get(&no).copied().unwrap_or(room);
                 let moved = self.run(
                     "UPDATE drawers SET position = ?2, slot = ?3, place = ?4, heading = ?5, room = coalesce(?6, room)
-                     WHERE no = ?1 AND (position, slot, place, heading, room) IS NOT (?2, ?3, ?4, ?5, coalesce(?6, room))",
+                     WHERE no = ?1 AND (position, slot, place, heading, room)
+                         IS DISTINCT FROM (?2, ?3, ?4, ?5, coalesce(?6, room))",
                     params![no, position, slot, place, section.heading, (!is_edited).then_some(room)],
                 )?;
                 self.changed.extend((moved > 0).then_some(no));
@@ -210,16 +211,17 @@ impl Transaction<'_> {
     fn document_source(&mut self, document: &MinedDocument) -> Result<(i64, String)> {
         let MinedDocument { project, path, relative, member, digest, renamed_from, .. } = document;
         let known = self.one(
-            "SELECT no, key, path, missing OR relative <> ?3, 1 FROM sources WHERE path = ?1 AND member IS ?4 AND kind = 'document'
+            "SELECT no, key, path, missing OR relative <> ?3, 1 FROM sources
+             WHERE path = ?1 AND member IS NOT DISTINCT FROM ?4 AND kind = 'document'
              UNION ALL SELECT no, key, path, missing, 2 FROM sources WHERE project = ?2 AND relative = ?3
-             UNION ALL SELECT no, key, path, 1, 3 FROM sources WHERE no = ?5 AND digest = ?6
+             UNION ALL SELECT no, key, path, TRUE, 3 FROM sources WHERE no = ?5 AND digest = ?6
              ORDER BY 5 LIMIT 1",
             params![path, project.no, relative, member, renamed_from, digest],
-            |row| Ok((row.get(0)?, row.get(1)?, row.get::<_, String>(2)?, row.get::<_, bool>(3)?)),
+            |row| Ok((row.get(0)?, row.get(1)?, row.get::<String>(2)?, row.get::<bool>(3)?)),
         )?;
         if let Some((no, key, old_path, index_is_stale)) = known {
             self.run(
-                "UPDATE sources SET path = ?2, project = ?3, relative = ?4, digest = ?5, missing = 0 WHERE no = ?1",
+                "UPDATE sources SET path = ?2, project = ?3, relative = ?4, digest = ?5, missing = FALSE WHERE no = ?1",
                 params![no, path, project.no, relative, digest],
             )?;
             if old_path != *path {
@@ -257,23 +259,31 @@ impl Transaction<'_> {
 
     fn finish_file(&mut self, path: &str, record: &FileRecord, documents: Option<&[Option<String>]>) -> Result<Tally> {
         self.run(
-            "INSERT OR REPLACE INTO files (path, fingerprint, recipe, bookmark, skipped) VALUES (?1, ?2, ?3, ?4, ?5)",
+            "INSERT INTO files (path, fingerprint, recipe, bookmark, skipped) VALUES (?1, ?2, ?3, ?4, ?5)
+             ON CONFLICT (path) DO UPDATE SET fingerprint = ?2, recipe = ?3, bookmark = ?4, skipped = ?5",
             params![path, record.fingerprint, record.recipe, record.bookmark, record.skipped],
         )?;
         let mut tally = Tally::default();
         let Some(current) = documents else { return Ok(tally) };
         let known =
             self.all("SELECT no, member FROM sources WHERE path = ?1 AND kind = 'document'", [path], |row| {
-                Ok((row.get::<_, i64>(0)?, row.get::<_, Option<String>>(1)?))
+                Ok((row.get::<i64>(0)?, row.get::<Option<String>>(1)?))
             })?;
         for (source, _) in known.into_iter().filter(|(_, member)| !current.contains(member)) {
             for no in self.all("SELECT no FROM drawers WHERE source = ?1 AND clock IS NULL", [source], first)? {
                 tally.removed += 1;
                 self.remove_drawer(no)?;
             }
-            self.drop_source_if_empty(source)?;
+            self.retire_document_if_empty(source)?;
         }
         Ok(tally)
+    }
+
+    /// It stays as a version with no sections, by which another palace learns in a merge that they are gone.
+    pub(super) fn retire_document_if_empty(&self, source: i64) -> Result<()> {
+        let sql = "UPDATE sources SET digest = '' WHERE no = ?1
+                   AND NOT EXISTS (SELECT 1 FROM drawers WHERE source = ?1 AND clock IS NULL)";
+        self.run(sql, [source]).map(drop)
     }
 
     pub(super) fn drop_source_if_empty(&self, source: i64) -> Result<()> {

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use rusqlite::params;
 use serde_json::{Map, Value};
 
 use super::rows::NewRow;
-use super::{Store, Transaction, first};
+use super::{Store, Transaction, first, params};
 use crate::drawer::{Drawer, DrawerNo, Kind};
 use crate::embed::Embedded;
 use crate::error::{Error, Result};
 use crate::ids;
+use crate::tokens::EDITED_BY;
 
 pub(crate) struct NewNote<'a> {
     pub id: String,
@@ -39,7 +39,7 @@ pub(crate) struct DrawerEdit<'a> {
 impl Store {
     /// The stored drawer, and whether it is new.
     pub fn add_note(&self, note: &NewNote<'_>) -> Result<(Drawer, bool)> {
-        let mut tx = self.begin()?;
+        let mut tx = self.begin_within_limits()?;
         let added = tx.add_note(note)?;
         tx.commit()?;
         Ok(added)
@@ -47,13 +47,14 @@ impl Store {
 
     /// `None` if there is no such drawer. From now on mining leaves it alone.
     pub fn edit_drawer(&self, id: &str, edit: &DrawerEdit<'_>) -> Result<Option<Drawer>> {
-        let mut tx = self.begin()?;
-        let Some(old) = tx.drawer(id)? else { return Ok(None) };
+        let mut tx = self.begin_within_limits()?;
+        let Some(old) = tx.seen_drawer(id)? else { return Ok(None) };
         let room = tx.room_no(edit.wing.unwrap_or(&old.wing), edit.room.unwrap_or(&old.room))?;
         tx.run(
-            "UPDATE drawers SET room = ?2, clock = ?3, modified_at = ?4 WHERE no = ?1",
-            params![old.no, room, tx.tick()?, tx.now],
+            "UPDATE drawers SET room = ?2, clock = ?3, modified_at = ?4, metadata = coalesce(?5, metadata) WHERE no = ?1",
+            params![old.no, room, tx.tick()?, tx.now, tx.signed(old.metadata.clone(), EDITED_BY)],
         )?;
+        tx.record_write("edit_drawer", id)?;
         tx.changed.insert(old.no);
         if let Some((text, passages)) = edit.text.as_ref().filter(|(text, _)| *text != old.text) {
             let before = tx.vectors_of(old.no)?;
@@ -74,11 +75,12 @@ impl Store {
 
     /// Deletes for good: mining will not bring these back. Returns, in order, what each id named.
     pub fn delete_drawers(&self, ids: &[&str]) -> Result<Vec<Option<Drawer>>> {
-        let mut tx = self.begin()?;
+        let mut tx = self.begin_within_limits()?;
         let mut deleted = Vec::new();
         for id in ids {
-            let drawer = tx.drawer(id)?;
+            let drawer = tx.seen_drawer(id)?;
             if let Some(drawer) = &drawer {
+                tx.record_write("delete_drawer", id)?;
                 tx.bury(drawer.no, id)?;
             }
             deleted.push(drawer);
@@ -90,6 +92,7 @@ impl Store {
 
 impl Transaction<'_> {
     pub(super) fn add_note(&mut self, note: &NewNote<'_>) -> Result<(Drawer, bool)> {
+        self.admit_wing(note.wing)?;
         let mut id = note.id.clone();
         let existing = loop {
             match self.drawer(&id)? {
@@ -107,8 +110,10 @@ impl Transaction<'_> {
             None => self.insert_note(&id, note)?,
         }
         for replaced in note.replaces.iter().filter(|replaced| **replaced != id) {
-            let old = self.drawer(replaced)?.ok_or_else(|| Error::NotFound(format!("Drawer not found: {replaced}")))?;
+            let old = self.seen_drawer(replaced)?;
+            let old = old.ok_or_else(|| Error::NotFound(format!("Drawer not found: {replaced}")))?;
             self.set_replacement(old.no, Some(&id))?;
+            self.record_write("replace_drawer", replaced)?;
         }
         let stored = self.drawer(&id)?.ok_or_else(|| Error::Damaged("a drawer just written is gone".into()))?;
         Ok((stored, existing.is_none()))
@@ -139,7 +144,7 @@ impl Transaction<'_> {
     }
 
     pub(super) fn set_replacement(&self, no: DrawerNo, by: Option<&str>) -> Result<()> {
-        let sql = "UPDATE drawers SET replaced_by = ?2, clock = ?3 WHERE no = ?1 AND replaced_by IS NOT ?2";
+        let sql = "UPDATE drawers SET replaced_by = ?2, clock = ?3 WHERE no = ?1 AND replaced_by IS DISTINCT FROM ?2";
         self.run(sql, params![no, by, self.tick()?]).map(drop)
     }
 
@@ -156,7 +161,7 @@ impl Transaction<'_> {
         let vectors = self.vectors_of(no)?;
         self.remove_drawer(no)?;
         self.drop_vectors_if_unused(&vectors)?;
-        let sql = "INSERT INTO tombstones (id, clock) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET clock = ?2";
+        let sql = "INSERT INTO tombstones (id, clock) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET clock = ?2";
         self.run(sql, [id, &self.tick()?])?;
         // What it replaced is current again.
         self.run("UPDATE drawers SET replaced_by = NULL WHERE replaced_by = ?1", [id]).map(drop)

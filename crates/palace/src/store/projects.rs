@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use rusqlite::{Row, params};
-
-use super::{FileRecord, Snapshot, Store, count_in, first, inside};
+use super::sql::Read;
+use super::{FileRecord, Row, Snapshot, Store, count_in, first, inside, params};
 use crate::drawer::DrawerNo;
 use crate::error::Result;
 
@@ -25,11 +24,11 @@ pub(crate) struct KnownDocument {
     pub member: Option<String>,
 }
 
-fn read_project(row: &Row<'_>) -> rusqlite::Result<Project> {
+fn read_project(row: &Row<'_>) -> Read<Project> {
     Ok(Project { no: row.get(0)?, key: row.get(1)?, wing: row.get(2)? })
 }
 
-fn read_document(row: &Row<'_>) -> rusqlite::Result<KnownDocument> {
+fn read_document(row: &Row<'_>) -> Read<KnownDocument> {
     Ok(KnownDocument {
         no: row.get(0)?,
         path: row.get(1)?,
@@ -40,10 +39,12 @@ fn read_document(row: &Row<'_>) -> rusqlite::Result<KnownDocument> {
     })
 }
 
+/// Without those that have been retired.
 macro_rules! select_documents {
     ($condition:literal) => {
         concat!(
-            "SELECT no, path, relative, digest, missing, member FROM sources WHERE kind = 'document' AND ",
+            "SELECT no, path, relative, digest, missing, member FROM sources
+             WHERE kind = 'document' AND digest IS DISTINCT FROM '' AND ",
             $condition
         )
     };
@@ -63,7 +64,7 @@ impl Snapshot<'_> {
     }
 
     pub fn all_documents(&self) -> Result<Vec<KnownDocument>> {
-        self.all(select_documents!("1"), [], read_document)
+        self.all(select_documents!("TRUE"), [], read_document)
     }
 
     /// Some of a project's files, spread over it.
@@ -136,7 +137,8 @@ impl Store {
             [key, wing],
             read_project,
         )?;
-        tx.run("INSERT OR REPLACE INTO roots (path, project) VALUES (?1, ?2)", params![root, project.no])?;
+        let sql = "INSERT INTO roots (path, project) VALUES (?1, ?2) ON CONFLICT (path) DO UPDATE SET project = ?2";
+        tx.run(sql, params![root, project.no])?;
         if let Some(old) = moved_from {
             let (low, high) = inside(old);
             tx.run("DELETE FROM roots WHERE path = ?1", [old])?;
@@ -156,7 +158,7 @@ impl Store {
         for document in documents {
             // Another mine may have found it under a new name since.
             if tx.run(
-                "UPDATE sources SET missing = 1 WHERE no = ?1 AND path = ?2",
+                "UPDATE sources SET missing = TRUE WHERE no = ?1 AND path = ?2",
                 params![document.no, document.path],
             )? > 0
             {
@@ -181,7 +183,7 @@ impl Store {
             removed += drawers.len() as u64;
             drawers.into_iter().try_for_each(|no| tx.remove_drawer(no))?;
             tx.run("DELETE FROM files WHERE path = ?1", [&document.path])?;
-            tx.drop_source_if_empty(document.no)?;
+            tx.retire_document_if_empty(document.no)?;
         }
         tx.commit()?;
         Ok(removed)

@@ -5,10 +5,9 @@ mod injections;
 
 pub(crate) use early::early_id;
 pub(crate) use injections::Context;
-use rusqlite::params;
 
 use super::rows::{read_drawer, select_drawers};
-use super::{Snapshot, Transaction, first};
+use super::{Snapshot, Transaction, first, pair, params};
 use crate::drawer::{Drawer, DrawerNo, Kind, RoomCount};
 use crate::error::Result;
 use crate::recall::cues::{self, Cue};
@@ -36,13 +35,13 @@ impl Snapshot<'_> {
             found.extend(self.all(sql, params![room.no, cue as u8, most as i64], pair::<i64, DrawerNo>)?);
         }
         found.sort_unstable_by(|a, b| b.cmp(a));
-        found.iter().take(most).filter_map(|&(_, no)| self.drawer_by_no(no).transpose()).collect()
+        self.drawers_by_no(found.iter().take(most).map(|&(_, no)| no))
     }
 
     /// The same for the rules that hold in every project, wherever they were said.
     pub fn stating_universal_rules(&self, most: usize) -> Result<Vec<Drawer>> {
-        let sql = "SELECT drawer FROM statements WHERE kind = 1 ORDER BY said_at DESC LIMIT ?1";
-        self.all(sql, [most as i64], first)?.into_iter().filter_map(|no| self.drawer_by_no(no).transpose()).collect()
+        let sql = "SELECT drawer FROM statements WHERE kind = 1 AND +room IN (SELECT no FROM rooms) ORDER BY said_at DESC LIMIT ?1";
+        self.drawers_by_no(self.all(sql, [most as i64], first)?)
     }
 
     /// The conversations that the latest prompts of these rooms are in, newest first.
@@ -102,8 +101,4 @@ impl Snapshot<'_> {
             first,
         )
     }
-}
-
-fn pair<A: rusqlite::types::FromSql, B: rusqlite::types::FromSql>(row: &rusqlite::Row<'_>) -> rusqlite::Result<(A, B)> {
-    Ok((row.get(0)?, row.get(1)?))
 }

@@ -1,9 +1,7 @@
 //! Moving many drawers to other wings and rooms, in ways that the next mine respects.
 
-use rusqlite::params;
-
 use super::mined::PAUSE_FOR_OTHERS;
-use super::{Snapshot, Store, Transaction, first};
+use super::{Snapshot, Store, Transaction, first, params};
 use crate::drawer::{Drawer, DrawerNo, Filter, Kind};
 use crate::error::Result;
 
@@ -52,12 +50,12 @@ impl Snapshot<'_> {
             "SELECT d.no, d.kind, r.no, r.room, d.source,
                     coalesce(s.directory, (SELECT min(path) FROM roots WHERE project = s.project))
              FROM rooms r JOIN drawers d ON d.room = r.no LEFT JOIN sources s ON s.no = d.source
-             WHERE r.wing = ?1 ORDER BY d.source, d.position, d.no",
+             WHERE r.wing = ?1 ORDER BY d.source NULLS FIRST, d.position, d.no",
             [wing],
             |row| {
                 Ok(Member {
                     no: row.get(0)?,
-                    kind: Kind::ALL.get(usize::from(row.get::<_, u8>(1)?)).copied().unwrap_or(Kind::Note),
+                    kind: Kind::ALL.get(usize::from(row.get::<u8>(1)?)).copied().unwrap_or(Kind::Note),
                     room_no: row.get(2)?,
                     room: row.get(3)?,
                     source: row.get(4)?,
@@ -70,7 +68,7 @@ impl Snapshot<'_> {
     /// A page of the matching drawers, the last said first.
     pub fn latest(&self, filter: &Filter, limit: u32, offset: u32) -> Result<Vec<Drawer>> {
         let (said, filed) = (filter.said.micros(), filter.filed.micros());
-        let kind_and_speaker = super::browse::kind_and_speaker(filter);
+        let kind_and_speaker = super::browse::kind_and_speaker(filter, "?11");
         let sql = format!(
             "SELECT no FROM drawers
              WHERE room IN (SELECT no FROM rooms WHERE wing = coalesce(?1, wing) AND room = coalesce(?2, room))
@@ -90,11 +88,12 @@ impl Snapshot<'_> {
                 filed.end,
                 filter.source,
                 limit,
-                offset
+                offset,
+                filter.speaker
             ],
             first,
         )?;
-        nos.into_iter().filter_map(|no| self.drawer_by_no(no).transpose()).collect()
+        self.drawers_by_no(nos)
     }
 }
 
@@ -104,7 +103,8 @@ impl Store {
         let tx = self.begin()?;
         tx.run("DELETE FROM wing_routes WHERE wing = ?1 AND project IN (?2, '')", params![target, project])?;
         tx.run(
-            "INSERT OR REPLACE INTO wing_routes (wing, project, target, clock) VALUES (?1, coalesce(?2, ''), ?3, ?4)",
+            "INSERT INTO wing_routes (wing, project, target, clock) VALUES (?1, coalesce(?2, ''), ?3, ?4)
+             ON CONFLICT (wing, project) DO UPDATE SET target = ?3, clock = ?4",
             params![wing, project, target, tx.tick()?],
         )?;
         tx.run(
@@ -113,7 +113,7 @@ impl Store {
             params![wing, project, target],
         )?;
         let rooms = tx.all("SELECT no, room FROM rooms WHERE wing = ?1", [wing], |row| {
-            Ok((row.get::<_, i64>(0)?, row.get::<_, String>(1)?))
+            Ok((row.get::<i64>(0)?, row.get::<String>(1)?))
         })?;
         for (old, room) in rooms {
             tx.run(
@@ -130,7 +130,8 @@ impl Store {
         let clock = tx.tick()?;
         for Move { drawer, wing, room } in moves {
             let moved = tx.run(
-                "UPDATE drawers SET room = ?3, clock = iif(clock IS NULL, NULL, ?4), placed = iif(?5, ?4, placed)
+                "UPDATE drawers SET room = ?3, clock = CASE WHEN clock IS NOT NULL THEN ?4 END,
+                                    placed = CASE WHEN ?5 THEN ?4 ELSE placed END
                  WHERE no = ?1 AND room = ?2",
                 params![drawer.no, drawer.room_no, tx.room_no(wing, room)?, clock, *room != drawer.room],
             )?;

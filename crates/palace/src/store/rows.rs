@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use rusqlite::types::Type;
-use rusqlite::{Row, params};
 
-use super::{Transaction, first};
+use super::sql::Read;
+use super::{Row, Transaction, first, params};
 use crate::drawer::{Drawer, DrawerNo, Kind, Place, Source};
 use crate::error::Result;
 use crate::ids;
+use crate::tokens::WRITTEN_BY;
 
 /// `SELECT` the columns that [`read_drawer`] expects, then `$rest`. The drawer is `d`, its room `r`, its source `s`.
 macro_rules! select_drawers {
@@ -25,14 +26,14 @@ macro_rules! select_drawers {
 }
 pub(super) use select_drawers;
 
-pub(super) fn read_drawer(row: &Row<'_>) -> rusqlite::Result<Drawer> {
+pub(super) fn read_drawer(row: &Row<'_>) -> Read<Drawer> {
     let id: String = row.get(1)?;
     let damaged = |what: &str| {
         rusqlite::Error::FromSqlConversionFailure(0, Type::Text, format!("drawer {id} has a wrong {what}").into())
     };
     let time = |micros: i64| Timestamp::from_microsecond(micros).map_err(|_| damaged("time"));
     let text: String = row.get(19)?;
-    if checksum(&text) != row.get::<_, u32>(18)? {
+    if checksum(&text) != row.get::<u32>(18)? {
         return Err(damaged("checksum"));
     }
     let passages = unpack_cuts(row.get_ref(17)?.as_blob_or_null()?, &text).ok_or_else(|| damaged("passage"))?;
@@ -53,7 +54,7 @@ pub(super) fn read_drawer(row: &Row<'_>) -> rusqlite::Result<Drawer> {
     let filed_at = time(row.get(12)?)?;
     Ok(Drawer {
         no: row.get(0)?,
-        kind: *Kind::ALL.get(usize::from(row.get::<_, u8>(2)?)).ok_or_else(|| damaged("kind"))?,
+        kind: *Kind::ALL.get(usize::from(row.get::<u8>(2)?)).ok_or_else(|| damaged("kind"))?,
         room_no: row.get(3)?,
         wing: row.get(4)?,
         room: row.get(5)?,
@@ -64,7 +65,7 @@ pub(super) fn read_drawer(row: &Row<'_>) -> rusqlite::Result<Drawer> {
         speaker: row.get(10)?,
         said_at: time(row.get(11)?)?,
         filed_at,
-        modified_at: row.get::<_, Option<i64>>(13)?.map_or(Ok(filed_at), time)?,
+        modified_at: row.get::<Option<i64>>(13)?.map_or(Ok(filed_at), time)?,
         added_by: row.get(14)?,
         replaced_by: row.get(15)?,
         metadata: metadata.map_err(|_| damaged("metadata"))?.unwrap_or_default(),
@@ -144,6 +145,8 @@ pub(super) struct NewRow<'a> {
 /// Every change to a drawer's text goes through these, which keep the change log and the backlog in step.
 impl Transaction<'_> {
     pub(super) fn insert_drawer(&mut self, new: &NewRow<'_>) -> Result<DrawerNo> {
+        let own = || new.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let signed = self.store.token().and_then(|_| self.signed(own(), WRITTEN_BY));
         // An error undoes the whole transaction. `OR FAIL` spares SQLite a copy of each page to undo this row alone.
         let no = self.insert(
             "INSERT OR FAIL INTO drawers (id, handle, kind, room, source, position, slot, place, heading, speaker,
@@ -164,7 +167,7 @@ impl Transaction<'_> {
                 self.now,
                 new.added_by,
                 new.clock,
-                new.metadata,
+                signed.as_ref().or(new.metadata.as_ref()),
                 pack_cuts(new.passages, new.text),
                 checksum(new.text),
                 new.text
@@ -174,6 +177,7 @@ impl Transaction<'_> {
             self.await_vectors(no, new.said_at, new.text.len())?;
         }
         self.note_statements(no, new.kind, new.text)?;
+        self.record_write("add_drawer", new.id)?;
         self.changed.insert(no);
         Ok(no)
     }
@@ -208,6 +212,7 @@ impl Transaction<'_> {
     }
 
     pub(super) fn room_no(&self, wing: &str, room: &str) -> Result<i64> {
+        self.admit_wing(wing)?;
         match self.one("SELECT no FROM rooms WHERE wing = ?1 AND room = ?2", [wing, room], first)? {
             Some(no) => Ok(no),
             None => self.insert("INSERT INTO rooms (wing, room) VALUES (?1, ?2)", [wing, room]),

@@ -1,11 +1,11 @@
 //! Where each task stands. The table only repeats what the events say, and is rewritten with each that bears on it.
 
 use rusqlite::types::Type;
-use rusqlite::{Row, params};
 use serde_json::json;
 
 use super::events::{EVENT_COLUMNS, read_event};
-use super::{Snapshot, Transaction, count_in, first};
+use super::sql::Read;
+use super::{Row, Snapshot, Transaction, count_in, first, params};
 use crate::coordination::standing::{Step, Thread};
 use crate::coordination::{Event, EventStatus, TASK_REQUEST, Task};
 use crate::drawer::Page;
@@ -24,7 +24,7 @@ fn select_tasks(rest: &str) -> String {
     )
 }
 
-fn read_task(row: &Row<'_>) -> rusqlite::Result<Task> {
+fn read_task(row: &Row<'_>) -> Read<Task> {
     let status = row.get_ref(19)?.as_str()?.parse();
     Ok(Task {
         request: read_event(row)?,
@@ -49,7 +49,8 @@ impl Transaction<'_> {
         for task in &thread.tasks {
             let (request, status) = (task.request, task.status.name());
             self.run(
-                "INSERT OR REPLACE INTO tasks (request, id, status, owner, updated_at) VALUES (?1, ?2, ?3, ?4, ?5)",
+                "INSERT INTO tasks (request, id, status, owner, updated_at) VALUES (?1, ?2, ?3, ?4, ?5)
+                 ON CONFLICT (request) DO UPDATE SET id = ?2, status = ?3, owner = ?4, updated_at = ?5",
                 params![request.seq as i64, thread_id, status, task.owner, task.since],
             )?;
             // So that whoever finds the task by searching learns how it stands.
@@ -110,7 +111,8 @@ impl Snapshot<'_> {
              AND (?2 IS NULL OR (e.stream IN (?2, ?3) AND coalesce(e.metadata ->> 'wing', ?4) = ?4))
              AND (?5 IS NULL OR ?5 IN (e.from_agent, t.owner)
                   OR ((t.owner IS NULL OR t.status = 'failed') AND coalesce(e.to_agent, '*') IN (?5, '*')))";
-        let statuses = json!(statuses.iter().map(|status| status.name()).collect::<Vec<_>>()).to_string();
+        let statuses = Vec::from_iter(statuses.iter().map(|status| status.name()));
+        let statuses = &statuses[..];
         let [stream, other] = [0, 1].map(|at| project.map(|project| &project.streams[at]));
         let wing = project.map(|project| &project.wing);
         let counting = format!("SELECT count(*) FROM tasks t JOIN events e ON e.seq = t.request {condition}");

@@ -1,9 +1,9 @@
 //! Tunnels. A deleted one keeps its row, emptied, so that it is neither derived nor merged back in.
 
 use jiff::Timestamp;
-use rusqlite::{Row, params};
 
-use super::{Snapshot, Store, Transaction};
+use super::sql::Read;
+use super::{Row, Snapshot, Store, Transaction, params};
 use crate::error::Result;
 use crate::graph::{Relabel, Tunnel, TunnelEnd, TunnelKind, TunnelState};
 
@@ -17,18 +17,18 @@ macro_rules! select_tunnels {
     };
 }
 
-fn read_tunnel(row: &Row<'_>) -> rusqlite::Result<(Tunnel, TunnelState)> {
-    let end = |at: usize| -> rusqlite::Result<_> {
+fn read_tunnel(row: &Row<'_>) -> Read<(Tunnel, TunnelState)> {
+    let end = |at: usize| -> Read<_> {
         Ok(TunnelEnd { wing: row.get(at)?, room: row.get(at + 1)?, drawer: row.get(at + 2)? })
     };
-    let (time, kind) = (|micros| Timestamp::from_microsecond(micros).unwrap_or_default(), row.get::<_, String>(7)?);
+    let (time, kind) = (|micros| Timestamp::from_microsecond(micros).unwrap_or_default(), row.get::<String>(7)?);
     let tunnel = Tunnel {
         source: end(0)?,
         target: end(3)?,
         label: row.get(6)?,
         kind: TunnelKind::ALL.into_iter().find(|known| known.name() == kind).unwrap_or(TunnelKind::Explicit),
         created_at: time(row.get(8)?),
-        updated_at: row.get::<_, Option<i64>>(9)?.map(time),
+        updated_at: row.get::<Option<i64>>(9)?.map(time),
         strength: row.get(10)?,
         stability: row.get(11)?,
         last_followed: time(row.get(12)?),
@@ -56,19 +56,20 @@ impl Snapshot<'_> {
 impl Store {
     /// Over an existing tunnel it changes only the ends and the label.
     pub fn put_tunnel(&self, new: &Tunnel) -> Result<Tunnel> {
-        let tx = self.begin()?;
+        let tx = self.begin_within_limits()?;
         let Tunnel { source, target, label, created_at, .. } = new.clone();
         let tunnel = match tx.tunnel_like(new)? {
             Some((old, TunnelState::Kept)) => Tunnel { source, target, label, updated_at: Some(created_at), ..old },
             _ => new.clone(),
         };
         tx.write_tunnel(&tunnel, TunnelState::Kept)?;
+        tx.record_write("create_tunnel", &tunnel.id())?;
         let (stored, _) = tx.the(select_tunnels!("WHERE id = ?1"), [tunnel.id()], read_tunnel)?;
         tx.commit().map(|()| stored)
     }
 
     pub fn note_tunnels_used(&self, tunnels: &[Tunnel]) -> Result<()> {
-        let tx = self.begin()?;
+        let tx = self.begin_within_limits()?;
         for tunnel in tunnels {
             let (mut tunnel, state) = tx.tunnel_like(tunnel)?.unwrap_or_else(|| (tunnel.clone(), TunnelState::Derived));
             tunnel.note_use(Timestamp::now());
@@ -78,8 +79,11 @@ impl Store {
     }
 
     pub fn delete_tunnels(&self, tunnels: &[Tunnel]) -> Result<()> {
-        let tx = self.begin()?;
-        tunnels.iter().try_for_each(|tunnel| tx.bury_tunnel(tunnel))?;
+        let tx = self.begin_within_limits()?;
+        for tunnel in tunnels {
+            tx.bury_tunnel(tunnel)?;
+            tx.record_write("delete_tunnel", &tunnel.id())?;
+        }
         tx.commit()
     }
 
@@ -120,11 +124,11 @@ impl Transaction<'_> {
                 _ => self.write_tunnel(&new, state)?,
             }
         }
-        if change.room.is_none() {
-            self.run(
-                "UPDATE OR REPLACE deleted_hallways SET wing = ?2 WHERE wing = ?1",
-                [change.wing, change.new_wing],
-            )?;
+        if change.room.is_none() && change.wing != change.new_wing {
+            let sql =
+                "INSERT OR IGNORE INTO deleted_hallways SELECT ?2, a, b, clock FROM deleted_hallways WHERE wing = ?1";
+            self.run(sql, [change.wing, change.new_wing])?;
+            self.run("DELETE FROM deleted_hallways WHERE wing = ?1", [change.wing])?;
         }
         Ok(moved)
     }
@@ -137,8 +141,10 @@ impl Transaction<'_> {
 
     pub(super) fn write_tunnel(&self, tunnel: &Tunnel, state: TunnelState) -> Result<()> {
         let Tunnel { source, target, .. } = tunnel;
+        self.admit_wing(&source.wing).and_then(|()| self.admit_wing(&target.wing))?;
+        self.run("DELETE FROM tunnels WHERE id = ?1", [tunnel.id()])?;
         self.run(
-            "INSERT OR REPLACE INTO tunnels (id, source_wing, source_room, source_drawer, target_wing, target_room,
+            "INSERT INTO tunnels (id, source_wing, source_room, source_drawer, target_wing, target_room,
                  target_drawer, label, kind, created_at, updated_at, strength, stability, last_followed, times_followed,
                  state, clock)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)",

@@ -1,10 +1,8 @@
 //! Adding mined turns to a conversation, which only ever grows.
 
-use rusqlite::params;
-
 use super::forget::Buried;
 use super::rows::NewRow;
-use super::{ConversationPart, NewTurn, Tally, Transaction, first};
+use super::{ConversationPart, NewTurn, Tally, Transaction, first, params};
 use crate::drawer::{Drawer, DrawerNo, Kind};
 use crate::error::Result;
 use crate::{ids, secrets};
@@ -34,6 +32,7 @@ impl Transaction<'_> {
             let new = rest.as_ref().unwrap_or(new);
             let (mut id, text) = (new.id.clone(), new.turn.text.as_str());
             let mut stored = self.drawer(&id)?;
+            stored.iter().try_for_each(|old| self.admit_room(old.room_no))?;
             if let Some(old) = stored.as_ref().filter(|old| !old.text.starts_with(text))
                 && !self.is_edited(old.no)?
                 // The setting that masks secrets before they are stored may have changed.
@@ -117,7 +116,7 @@ impl Transaction<'_> {
                     position: row.get(2)?,
                     slot: row.get(3)?,
                 };
-                Ok((end, row.get::<_, String>(4)?, row.get::<_, String>(5)?, row.get::<_, Option<String>>(6)?))
+                Ok((end, row.get::<String>(4)?, row.get::<String>(5)?, row.get::<Option<String>>(6)?))
             },
         )?;
         let Some((mut end, wing, room, title)) = known else {
@@ -129,6 +128,7 @@ impl Transaction<'_> {
             )?;
             return Ok(ConversationEnd { source, room, position: 0, slot: 0 });
         };
+        self.admit_room(end.room)?;
         if part.wing_is_chosen && wing != part.wing {
             end.room = self.room_no(&part.wing, &room)?;
             let placed = self.placed_drawers(end.source, &part.wing)?;

@@ -1,8 +1,10 @@
 //! Vectors, the models that made them, and the backlog of drawers that have none yet.
 
-use rusqlite::params;
+use std::collections::btree_map::Entry;
 
-use super::{Snapshot, Store, Transaction, count_in, first, inside};
+use rustc_hash::FxHashMap;
+
+use super::{Row, Snapshot, Store, Transaction, count_in, first, inside, pair, params};
 use crate::drawer::DrawerNo;
 use crate::embed::{Code, Embedded, TextKey};
 use crate::error::{Error, Result};
@@ -39,9 +41,15 @@ pub(crate) struct EmbeddedDrawer {
     pub vectors: Embedded,
 }
 
+/// A model's sum of vectors, and how many more it has than when the transaction began.
+pub(super) struct Sum {
+    parts: Vec<i64>,
+    added: i64,
+}
+
 impl Snapshot<'_> {
     pub fn models(&self) -> Result<Models> {
-        let read = |row: &rusqlite::Row<'_>| {
+        let read = |row: &Row<'_>| {
             Ok(ModelRecord {
                 no: row.get(0)?,
                 name: row.get(1)?,
@@ -67,12 +75,55 @@ impl Snapshot<'_> {
 
     /// A drawer's vectors in the order of its passages: all of them, or none.
     pub fn codes_of(&self, drawer: DrawerNo, model: i64) -> Result<Vec<Code>> {
+        if let Some(codes) = self.ahead.borrow().codes.get(&(drawer, model)) {
+            return Ok(codes.clone());
+        }
         self.all(
             "SELECT code FROM passage_vectors p JOIN vectors v ON v.no = p.vector
              WHERE p.drawer = ?1 AND p.model = ?2 ORDER BY p.passage",
             [drawer, model],
             |row| row.get(0).map(Code),
         )
+    }
+
+    /// As [`Self::read_drawers_ahead`], for their vectors.
+    pub fn read_codes_ahead(&self, drawers: &[DrawerNo], model: i64) -> Result<()> {
+        if !self.is_remote() || drawers.is_empty() {
+            return Ok(());
+        }
+        let mut codes: FxHashMap<_, _> = drawers.iter().map(|&no| ((no, model), Vec::new())).collect();
+        let sql = "SELECT p.drawer, code FROM passage_vectors p JOIN vectors v ON v.no = p.vector
+                   WHERE p.drawer IN (SELECT value FROM json_each(?1)) AND p.model = ?2 ORDER BY p.drawer, p.passage";
+        for (no, code) in self.all(sql, params![drawers, model], pair)? {
+            codes.entry((no, model)).or_default().push(Code(code));
+        }
+        self.ahead.borrow_mut().codes = codes;
+        Ok(())
+    }
+
+    /// The drawers of the `most` nearest vectors, as pgvector finds them. SQLite finds none.
+    pub fn nearest_drawers(&self, model: i64, query: &Code, most: u32) -> Result<Vec<DrawerNo>> {
+        if !self.is_remote() {
+            return Ok(Vec::new());
+        }
+        // It is the one statement that is meant to read a whole table. docs/teams.md says why it has no HNSW index.
+        self.run("SET LOCAL enable_seqscan = on", [])?;
+        let sql = "SELECT no FROM vectors WHERE model = ?1 ORDER BY code <=> ?2 LIMIT ?3";
+        let vectors: Vec<i64> = self.all(sql, params![model, query, most], first)?;
+        self.run("SET LOCAL enable_seqscan = off", [])?;
+        let sql = "SELECT drawer FROM passage_vectors WHERE vector IN (SELECT value FROM json_each(?1)) LIMIT ?2";
+        self.all(sql, params![&vectors[..], 2 * most], first)
+    }
+
+    /// As the kept counts of a model's vectors and backlog, but of what the token sees.
+    pub fn seen_vectors(&self, model: &ModelRecord) -> Result<u64> {
+        let sql = "SELECT count(DISTINCT vector) FROM passage_vectors WHERE model = ?1";
+        self.store.limit().map_or(Ok(model.vectors), |_| self.count(sql, [model.no]))
+    }
+
+    pub fn seen_backlog(&self, model: &ModelRecord) -> Result<u64> {
+        let sql = "SELECT count(*) FROM backlog WHERE model = ?1";
+        self.store.limit().map_or(Ok(model.waiting), |_| self.count(sql, [model.no]))
     }
 
     pub fn known_code(&self, model: i64, key: &TextKey) -> Result<Option<Code>> {
@@ -82,7 +133,7 @@ impl Snapshot<'_> {
 
     /// The backlog, newest first: of the sources at or under a path, or all of it.
     pub fn backlog(&self, model: i64, under: Option<&str>) -> Result<Vec<Waiting>> {
-        let read = |row: &rusqlite::Row<'_>| Ok(Waiting { drawer: row.get(0)?, bytes: count_in(row, 1)? });
+        let read = |row: &Row<'_>| Ok(Waiting { drawer: row.get(0)?, bytes: count_in(row, 1)? });
         let Some(path) = under else {
             let sql = "SELECT drawer, bytes FROM backlog WHERE model = ?1 ORDER BY said_at DESC, drawer";
             return self.all(sql, [model], read);
@@ -198,7 +249,7 @@ impl Transaction<'_> {
                 None => {
                     self.add_to_sum(model, code, 1)?;
                     let sql = "INSERT INTO vectors (model, key, code) VALUES (?1, ?2, ?3)";
-                    self.insert(sql, params![model, key.0, code.0])?
+                    self.insert(sql, params![model, key.0, code])?
                 }
             };
             self.run(
@@ -235,8 +286,12 @@ impl Transaction<'_> {
     }
 
     fn add_to_sum(&self, model: i64, code: &Code, sign: i64) -> Result<()> {
-        let mut sum = self.fixed_sum(model)?;
-        if !add_code(&mut sum, code, sign) {
+        let mut sums = self.sums.borrow_mut();
+        let Sum { parts: sum, added } = match sums.entry(model) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Sum { parts: self.fixed_sum(model)?, added: 0 }),
+        };
+        if !add_code(sum, code, sign) {
             return Err(Error::Model(format!(
                 "the model gave a vector of {} dimensions, and this palace's have {}. \
                  To embed everything afresh, run `mempalace repair rebuild-index`",
@@ -244,8 +299,15 @@ impl Transaction<'_> {
                 sum.len()
             )));
         }
+        *added += sign;
+        Ok(())
+    }
+
+    /// Runs at every commit.
+    pub(super) fn write_sums(&self) -> Result<()> {
         let sql = "UPDATE models SET sum = ?2, vectors = vectors + ?3 WHERE no = ?1";
-        self.run(sql, params![model, pack_sum(&sum), sign]).map(drop)
+        let write = |(model, sum): (i64, Sum)| self.run(sql, params![model, pack_sum(&sum.parts), sum.added]).map(drop);
+        self.sums.take().into_iter().try_for_each(write)
     }
 
     fn adopt_next_model(&self, searched: i64) -> Result<()> {

@@ -67,6 +67,7 @@ impl Drop for Stage {
 impl Palace {
     /// Copies one moment of the palace, while others go on writing. The file appears once it has been read back whole.
     pub fn back_up(&self, file: &Path, replace: bool, job: &Job<'_>) -> Result<Contents> {
+        self.require_file()?;
         let mut draft = self.draft(file, replace)?;
         self.finish_forgetting(job)?;
         self.store.copy_to(draft.path(), job)?;
@@ -77,6 +78,7 @@ impl Palace {
     /// Makes the palace what it was at the backup, but for what has been forgotten since. Servers may be running.
     /// A palace that holds anything is replaced only with `force`, and is kept.
     pub fn restore(&self, file: &Path, force: bool, job: &Job<'_>) -> Result<Restored> {
+        self.require_file()?;
         self.check_backup(file)?;
         let _lock = self.lock_request().acquire(Access::Exclusive, job)?;
         let is_blank = self.store.snapshot().and_then(|old| old.is_blank());
@@ -132,6 +134,16 @@ impl Palace {
         let forgot_again = stage.forget(&forgetting, job)?;
         let contents = stage.0.store.snapshot()?.contents()?;
         Ok(Restored { contents, previous: Some(self.store.replace_damaged_with(&stage.0.store)?), forgot_again })
+    }
+
+    fn require_file(&self) -> Result<()> {
+        if !self.store.is_shared() {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "a backup is a copy of SQLite's file, and this palace is in PostgreSQL. \
+             Use `mempalace export` and `mempalace import`, or pg_dump",
+        ))
     }
 
     fn check_backup(&self, file: &Path) -> Result<()> {

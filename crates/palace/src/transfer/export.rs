@@ -13,12 +13,12 @@ use crate::job::{Job, Progress};
 use crate::palace::Palace;
 
 /// Rises when a record or a field is added or changes its meaning. Every earlier version stays readable.
-pub(super) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 
 /// The lines around the records. They hold no time and no replica, so that equal palaces give equal bytes.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Frame {
+pub(crate) enum Frame {
     MempalaceExport { version: u32 },
     End {},
 }
@@ -85,7 +85,7 @@ impl Palace {
     }
 }
 
-fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+pub(crate) fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
 }

@@ -34,6 +34,17 @@ pub struct Tally {
     pub rivals: u64,
 }
 
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.added += other.added;
+        self.updated += other.updated;
+        self.present += other.present;
+        self.deleted += other.deleted;
+        self.removed += other.removed;
+        self.rivals += other.rivals;
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Imported {
     pub tally: Tally,
@@ -88,13 +99,18 @@ impl Palace {
         })?;
         self.finish_forgetting(job)?;
         report.is_cut_short |= lines.is_open;
-        if embed && self.status()?.waiting_for_vectors > 0 {
-            match self.finish_embedding(job) {
-                Err(Error::Model(cause)) => report.words_only = Some(cause),
-                other => drop(other?),
-            }
+        if embed {
+            report.words_only = self.embed_arrivals(job)?;
         }
         Ok(report)
+    }
+
+    /// Gives vectors to all that lack them. Returns why not, if the model cannot be had.
+    pub fn embed_arrivals(&self, job: &Job<'_>) -> Result<Option<String>> {
+        match (self.status()?.waiting_for_vectors > 0).then(|| self.finish_embedding(job)).transpose() {
+            Err(Error::Model(cause)) => Ok(Some(cause)),
+            other => other.map(|_| None),
+        }
     }
 
     fn merge_lines(&self, mut batch: Vec<(u64, Record)>, report: &mut Imported, job: &Job<'_>) -> Result<()> {

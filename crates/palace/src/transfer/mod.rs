@@ -15,4 +15,5 @@ pub(crate) mod tests;
 pub use backup::{Contents, Restored};
 pub(crate) use draft::Draft;
 pub use export::Selection;
+pub(crate) use export::{Frame, VERSION, write_line};
 pub use import::{Imported, Tally};

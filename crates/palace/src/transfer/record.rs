@@ -30,6 +30,36 @@ pub enum Record {
     Event(Box<Event>),
 }
 
+/// A record that others name, and that must be merged before them.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Name {
+    Project(String),
+    Source(String),
+    Drawer(String),
+}
+
+impl Record {
+    pub(crate) fn name(&self) -> Option<Name> {
+        match self {
+            Self::Project(project) => Some(Name::Project(project.key.clone())),
+            Self::Source(source) => Some(Name::Source(source.key.clone())),
+            Self::Drawer(drawer) => Some(Name::Drawer(drawer.id.clone())),
+            _ => None,
+        }
+    }
+
+    /// Those that it must follow.
+    pub(crate) fn names(&self) -> Vec<Name> {
+        match self {
+            Self::Root(root) => vec![Name::Project(root.project.clone())],
+            Self::Source(source) => source.project.iter().cloned().map(Name::Project).collect(),
+            Self::Drawer(drawer) => drawer.source.iter().cloned().map(Name::Source).collect(),
+            Self::SharedTurn(turn) => vec![Name::Source(turn.source.clone()), Name::Drawer(turn.drawer.clone())],
+            _ => Vec::new(),
+        }
+    }
+}
+
 macro_rules! records {
     ($($(#[$about:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(
         $(#[$about])*

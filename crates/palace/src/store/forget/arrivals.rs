@@ -70,7 +70,7 @@ impl MinedDocument {
 }
 
 impl ConversationPart {
-    fn pass(&mut self, gate: &Gate) {
+    pub fn pass(&mut self, gate: &Gate) {
         for path in self.directory.iter_mut().chain([&mut self.path]) {
             spans::update(path, |path| gate.path(path));
         }

@@ -4,12 +4,25 @@ use std::borrow::Cow;
 
 use crate::error::Result;
 use crate::forget::Gate;
-use crate::store::Snapshot;
+use crate::store::{Row, Snapshot, first};
 
 /// These hold only our own words, hashes, clocks and dates, where a forgotten string can be only by chance.
 const OURS: &str = "clock placed hlc replica origin_replica kind status host digest sha256 recipe fingerprint skipped \
     created_at updated_at valid_from valid_to edit revives occasion reason \
     import_passes.part models.name projects.key sources.key tunnels.id";
+
+/// Each column's table and name, whether it is part of the key, and whether it holds text.
+const SQLITE_COLUMNS: &str = "
+    WITH ours AS (SELECT name, wr FROM pragma_table_list WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%')
+    SELECT t.name, c.name, t.wr AND c.pk > 0, c.type NOT IN ('INTEGER', 'REAL', 'BLOB'), c.cid
+    FROM ours t, pragma_table_info(t.name) c
+    UNION ALL SELECT name, 'rowid', TRUE, FALSE, -1 FROM ours WHERE NOT wr ORDER BY 1, 5";
+const POSTGRES_COLUMNS: &str = "
+    SELECT t.relname, c.attname, c.attnum = ANY (i.indkey), c.attcollation <> 0
+    FROM pg_namespace n JOIN pg_class t ON t.relnamespace = n.oid JOIN pg_index i ON i.indrelid = t.oid
+    JOIN pg_attribute c ON c.attrelid = t.oid
+    WHERE n.nspname = current_schema() AND i.indisprimary AND c.attnum > 0 AND NOT c.attisdropped
+    ORDER BY t.relname, c.attnum";
 
 pub(super) fn is_ours(table: &str, column: &str) -> bool {
     OURS.split_whitespace().any(|name| name == column || name.split_once('.') == Some((table, column)))
@@ -69,16 +82,16 @@ pub(super) struct Table {
 
 impl Snapshot<'_> {
     pub(super) fn tables_with_text(&self) -> Result<Vec<Table>> {
-        let sql = "SELECT name, wr FROM pragma_table_list
-                   WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY name";
+        let read = |row: &Row<'_>| Ok((first::<String>(row)?, row.get::<String>(1)?, row.get(2)?, row.get(3)?));
+        let all: Vec<(_, _, bool, bool)> =
+            self.all(if self.is_remote() { POSTGRES_COLUMNS } else { SQLITE_COLUMNS }, [], read)?;
         let mut tables = Vec::new();
-        for (name, lacks_rowid) in self.all(sql, [], |row| <(String, bool)>::try_from(row))? {
-            let sql = "SELECT name, pk > 0, type NOT IN ('INTEGER', 'REAL', 'BLOB') FROM pragma_table_info(?1)";
-            let (mut key, mut columns) = (Vec::from_iter((!lacks_rowid).then(|| "rowid".to_owned())), Vec::new());
-            for (column, is_key, is_text) in self.all(sql, [&name], |row| <(String, bool, bool)>::try_from(row))? {
+        for of_table in all.chunk_by(|a, b| a.0 == b.0) {
+            let (name, mut key, mut columns) = (of_table[0].0.clone(), Vec::new(), Vec::new());
+            for (_, column, is_key, is_text) in of_table {
                 let quoted = format!("\"{column}\"");
-                key.extend((is_key && lacks_rowid).then(|| quoted.clone()));
-                columns.extend(Holds::of(&name, &column).filter(|_| is_text).map(|holds| (quoted, holds)));
+                key.extend(is_key.then(|| quoted.clone()));
+                columns.extend(Holds::of(&name, column).filter(|_| *is_text).map(|holds| (quoted, holds)));
             }
             tables.extend((!columns.is_empty()).then_some(Table { name, key, columns }));
         }

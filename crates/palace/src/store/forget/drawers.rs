@@ -2,15 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use rusqlite::params;
-
 use super::Unfinished;
 use crate::drawer::{Drawer, DrawerNo, Kind};
 use crate::error::Result;
 use crate::forget::MARK;
 use crate::ids;
 use crate::job::Job;
-use crate::store::{Snapshot, Store, Transaction, first, inside};
+use crate::store::{Snapshot, Store, Transaction, first, inside, pair, params};
 
 const DRAWERS_PER_COMMIT: usize = 500;
 /// A line with fewer letters and digits tells nothing.
@@ -98,6 +96,7 @@ impl Store {
     /// From this commit on, their removal is owed.
     pub fn forget_drawers(&self, selection: &Selection) -> Result<()> {
         let tx = self.begin()?;
+        tx.record_write("forget_drawers", "")?;
         for no in &selection.drawers {
             let sql = "INSERT INTO forgetting (drawer, source) VALUES (?1, (SELECT source FROM drawers WHERE no = ?1))";
             tx.run(sql, [no])?;
@@ -177,8 +176,8 @@ impl Transaction<'_> {
     }
 
     fn mark_forgotten(&self, id: &str) -> Result<()> {
-        let sql =
-            "INSERT INTO tombstones (id, clock, forgotten) VALUES (?1, ?2, 1) ON CONFLICT DO UPDATE SET forgotten = 1";
+        let sql = "INSERT INTO tombstones (id, clock, forgotten) VALUES (?1, ?2, TRUE)
+                   ON CONFLICT (id) DO UPDATE SET forgotten = TRUE";
         self.run(sql, [id, &self.tick()?]).map(drop)
     }
 
@@ -193,8 +192,9 @@ impl Transaction<'_> {
             }
         }
         for (source, mut drawers) in by_source {
-            let sql = "SELECT iif(kind = 'imported', path, key), kind = 'imported' FROM sources WHERE no = ?1";
-            let (key, is_imported): (String, bool) = self.the(sql, [source], |row| row.try_into())?;
+            let sql =
+                "SELECT CASE kind WHEN 'imported' THEN path ELSE key END, kind = 'imported' FROM sources WHERE no = ?1";
+            let (key, is_imported): (String, bool) = self.the(sql, [source], pair)?;
             if drawers.iter().any(|drawer| gave_title(drawer)) {
                 self.bury_part(Buried::Title, &key)?;
                 self.run("UPDATE sources SET title = NULL WHERE no = ?1", [source])?;
@@ -211,7 +211,7 @@ impl Transaction<'_> {
 
     fn bury_lines(&self, source: i64, key: &str, sections: &[&Drawer], doomed: &HashSet<DrawerNo>) -> Result<()> {
         let all: Vec<(DrawerNo, String)> =
-            self.all("SELECT no, text FROM drawers WHERE source = ?1", [source], |row| row.try_into())?;
+            self.all("SELECT no, text FROM drawers WHERE source = ?1", [source], pair)?;
         let staying = all.iter().filter(|(no, _)| !doomed.contains(no));
         let staying: HashSet<_> = staying.flat_map(|(_, text)| text.lines()).map(str::trim).collect();
         let lines = sections.iter().flat_map(|section| section.text.lines());

@@ -5,15 +5,19 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 use crate::job::Job;
-use crate::store::connection::Connection;
-use crate::store::{Store, first};
+use crate::store::sqlite::first;
+use crate::store::{Connection, Store};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Writers wait while we wait for readers, so we try often and briefly.
 const MILLISECONDS_PER_TRY: i32 = 200;
 
 impl Store {
+    /// A server's log is its administrator's.
     pub fn empty_log(&self, job: &Job<'_>) -> Result<()> {
+        if self.is_shared() {
+            return Ok(());
+        }
         let (mut connection, began) = (Connection::open(&self.folder)?, Instant::now());
         connection.db.busy_handler(Some(|tries| {
             std::thread::sleep(Duration::from_millis(1));
@@ -40,7 +44,7 @@ mod tests {
     #[test]
     fn no_copy_of_a_deleted_row_is_left_once_the_last_old_reader_is_done() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::new(folder.path(), false, "none".into());
+        let store = Store::new(&crate::Settings::isolated(folder.path().into(), "".into()), "none".into());
         let (tx, mut random) = (store.begin().unwrap(), fastrand::Rng::with_seed(7));
         for number in 0..8000 {
             let word = if number % 10 == 0 { "doomed-" } else { "kept---" };

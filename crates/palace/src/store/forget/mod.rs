@@ -11,23 +11,24 @@ mod tests;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use rusqlite::params;
-
 pub(super) use self::drawers::Buried;
 pub(crate) use self::drawers::Selection;
-use super::{Snapshot, Store, Transaction, first};
+use super::{Snapshot, Store, Transaction, first, pair, params};
 use crate::drawer::DrawerNo;
 use crate::error::Result;
 use crate::forget::{Forgotten, Gate};
 
 /// The gates that this process's writers hold.
-#[derive(Default)]
 pub(super) struct Gates {
     masks_secrets: bool,
     held: Mutex<Vec<Weak<Gate>>>,
 }
 
 impl Gates {
+    pub fn new(masks_secrets: bool) -> Self {
+        Self { masks_secrets, held: Mutex::default() }
+    }
+
     fn held(&self) -> MutexGuard<'_, Vec<Weak<Gate>>> {
         let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
         held.retain(|gate| gate.strong_count() > 0);
@@ -45,11 +46,6 @@ pub(crate) struct Unfinished {
 }
 
 impl Store {
-    pub fn masking_secrets(mut self, masks: bool) -> Self {
-        self.gates.masks_secrets = masks;
-        self
-    }
-
     pub fn gate(&self) -> Result<Arc<Gate>> {
         let records = if self.exists() { self.snapshot()?.forgotten()? } else { Vec::new() };
         let gate = Arc::new(Gate::new(records, self.gates.masks_secrets));
@@ -60,7 +56,10 @@ impl Store {
     /// From this commit on the strings are kept out, and their sweep is owed.
     pub fn forget_strings(&self, strings: &[String]) -> Result<()> {
         let tx = self.begin()?;
-        let key = tx.the("SELECT coalesce((SELECT key FROM forgotten ORDER BY no), randomblob(16))", [], first)?;
+        let key = tx
+            .one("SELECT key FROM forgotten ORDER BY no LIMIT 1", [], first)?
+            .unwrap_or_else(crate::ids::random_bytes);
+        tx.record_write("forget_text", "")?;
         tx.record_forgotten(&Vec::from_iter(strings.iter().map(|string| Forgotten::of(string, key))))?;
         tx.owe_sweep()?;
         tx.commit()
@@ -79,6 +78,7 @@ impl Store {
     pub fn conclude_forgetting(&self, finished: &Unfinished) -> Result<()> {
         let tx = self.begin()?;
         tx.run("DELETE FROM forgetting WHERE no <= ?1", [finished.last])?;
+        tx.run("UPDATE palace SET forgets = forgets + 1", [])?;
         tx.commit()
     }
 
@@ -106,9 +106,16 @@ impl Snapshot<'_> {
         })
     }
 
+    /// How many forgets have been finished.
+    pub fn forgets(&self) -> Result<u64> {
+        self.count("SELECT forgets FROM palace", [])
+    }
+
     pub fn unfinished_forgetting(&self) -> Result<Option<Unfinished>> {
         let rows: Vec<(i64, Option<DrawerNo>, Option<i64>)> =
-            self.all("SELECT no, drawer, source FROM forgetting ORDER BY no", [], |row| row.try_into())?;
+            self.all("SELECT no, drawer, source FROM forgetting ORDER BY no", [], |row| {
+                Ok((row.get(0)?, row.get(1)?, row.get(2)?))
+            })?;
         Ok(rows.last().map(|&(last, ..)| Unfinished {
             last,
             has_strings: rows.iter().any(|row| row.1.is_none()),
@@ -119,9 +126,7 @@ impl Snapshot<'_> {
 
     /// The next drawers' texts, in the order of filing.
     pub fn texts_after(&self, no: DrawerNo, most: usize) -> Result<Vec<(DrawerNo, String)>> {
-        self.all("SELECT no, text FROM drawers WHERE no > ?1 ORDER BY no LIMIT ?2", [no, most as i64], |row| {
-            row.try_into()
-        })
+        self.all("SELECT no, text FROM drawers WHERE no > ?1 ORDER BY no LIMIT ?2", [no, most as i64], pair)
     }
 }
 

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::types::Value;
-use rusqlite::{Row, params, params_from_iter};
 
 use super::columns::{Holds, Table};
 use crate::drawer::{DrawerNo, Kind};
 use crate::error::Result;
 use crate::forget::Gate;
 use crate::job::Job;
-use crate::store::{Snapshot, Store, Transaction, first};
+use crate::store::sql::Read;
+use crate::store::{Row, Snapshot, Store, Transaction, first, pair, params};
 use crate::{embed, ids, spans};
 
 const ROWS_PER_SNAPSHOT: usize = 2000;
@@ -72,7 +72,8 @@ impl Store {
         loop {
             job.proceed()?;
             let snapshot = self.snapshot()?;
-            let sql = "SELECT no, iif(kind = ?3, source, NULL), text FROM drawers WHERE no > ?1 ORDER BY no LIMIT ?2";
+            let sql =
+                "SELECT no, CASE kind WHEN ?3 THEN source END, text FROM drawers WHERE no > ?1 ORDER BY no LIMIT ?2";
             let rows = snapshot.all(sql, params![last, ROWS_PER_SNAPSHOT as i64, Kind::Section as u8], |row| {
                 let file: Option<i64> = row.get(1)?;
                 let has_string = file.is_none() && matches!(gate.text(row.get_ref(2)?.as_str()?), Cow::Owned(_));
@@ -97,9 +98,9 @@ impl Store {
         let (key, mut keys, mut last) = (table.key.join(", "), Vec::new(), Key::new());
         loop {
             job.proceed()?;
-            let after = if last.is_empty() { "1".to_owned() } else { table.key_is(">") };
+            let after = if last.is_empty() { "TRUE".to_owned() } else { table.key_is(">") };
             let sql = table.select(&format!("{after} ORDER BY {key} LIMIT {ROWS_PER_SNAPSHOT}"));
-            let rows = self.snapshot()?.all(&sql, params_from_iter(&last), |row| table.change_of(row, gate))?;
+            let rows = self.snapshot()?.all(&sql, &last[..], |row| table.change_of(row, gate))?;
             let Some((end, _)) = rows.last() else { return Ok(keys) };
             last = end.clone();
             keys.extend(rows.into_iter().filter(|(_, values)| !values.is_empty()).map(|(key, _)| key));
@@ -121,7 +122,7 @@ impl Table {
         format!("SELECT {} FROM \"{}\" WHERE {condition}", columns.join(", "), self.name)
     }
 
-    fn change_of(&self, row: &Row<'_>, gate: &Gate) -> rusqlite::Result<Change> {
+    fn change_of(&self, row: &Row<'_>, gate: &Gate) -> Read<Change> {
         let mut values = Vec::new();
         for (at, (_, holds)) in self.columns.iter().enumerate() {
             let old = row.get_ref(self.key.len() + at)?.as_str().ok();
@@ -135,7 +136,7 @@ impl Table {
 impl Snapshot<'_> {
     /// Only those that the gate changes.
     fn passed_texts(&self, run: Run, gate: &Gate) -> Result<Vec<(DrawerNo, String)>> {
-        let read = |row: &Row<'_>| <(DrawerNo, String)>::try_from(row);
+        let read = pair::<DrawerNo, String>;
         let rows = match run {
             Run::File(source) => {
                 let sql = "SELECT no, text FROM drawers WHERE source = ?1 AND kind = ?2 ORDER BY position";
@@ -157,23 +158,23 @@ impl Transaction<'_> {
     }
 
     fn sweep_row(&mut self, table: &Table, key: &Key, gate: &Gate) -> Result<()> {
-        let found =
-            self.one(&table.select(&table.key_is("=")), params_from_iter(key), |row| table.change_of(row, gate))?;
+        let found = self.one(&table.select(&table.key_is("=")), &key[..], |row| table.change_of(row, gate))?;
         let Some((_, values)) = found.filter(|(_, values)| !values.is_empty()) else { return Ok(()) };
         let names = Vec::from_iter(values.iter().map(|(at, _)| table.columns[*at].0.as_str()));
         let no = rowid(key).unwrap_or_default();
         if table.name == "rooms" && self.merge_room(no, gate)? {
             return Ok(());
         }
-        // Where two rows have become the same, one is enough.
-        let sql = format!(
-            "UPDATE OR REPLACE \"{}\" SET {} = ? WHERE {}",
-            table.name,
-            names.join(" = ?, "),
-            table.key_is("=")
-        );
-        let values = values.into_iter().map(|(_, value)| Value::from(value));
-        self.run(&sql, params_from_iter(values.chain(key.iter().cloned())))?;
+        let (name, this_row) = (&table.name, table.key_is("="));
+        let sql = format!("UPDATE \"{name}\" SET {} = ? WHERE {this_row}", names.join(" = ?, "));
+        let values = Vec::from_iter(values.into_iter().map(|(_, value)| Value::from(value)).chain(key.iter().cloned()));
+        if !self.run_unless_taken(&sql, &values[..])? {
+            // Where two rows have become the same, one is enough.
+            return match name.as_str() {
+                "drawers" => self.remove_drawer(no),
+                _ => self.run(&format!("DELETE FROM \"{name}\" WHERE {this_row}"), &key[..]).map(drop),
+            };
+        }
         self.recompute(&table.name, no, names.contains(&"\"speaker\""))
     }
 
@@ -202,8 +203,7 @@ impl Transaction<'_> {
 
     /// If the room's new name is taken, moves everything there and says so.
     fn merge_room(&mut self, no: i64, gate: &Gate) -> Result<bool> {
-        let (wing, room): (String, String) =
-            self.the("SELECT wing, room FROM rooms WHERE no = ?1", [no], |row| row.try_into())?;
+        let (wing, room): (String, String) = self.the("SELECT wing, room FROM rooms WHERE no = ?1", [no], pair)?;
         let sql = "SELECT no FROM rooms WHERE wing = ?1 AND room = ?2";
         let Some(other) = self.one(sql, [gate.name(&wing), gate.name(&room)], first)? else { return Ok(false) };
         let moved: Vec<DrawerNo> =
@@ -216,9 +216,11 @@ impl Transaction<'_> {
     fn renew_tunnel_id(&self, rowid: i64) -> Result<()> {
         use crate::graph::{Tunnel, TunnelEnd, TunnelKind};
         let sql = "SELECT source_wing, source_room, target_wing, target_room FROM tunnels WHERE rowid = ?1";
-        let (a, b, c, d): (String, String, String, String) = self.the(sql, [rowid], |row| row.try_into())?;
+        let read = |row: &Row<'_>| Ok([row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?]);
+        let [a, b, c, d]: [String; 4] = self.the(sql, [rowid], read)?;
         let (source, target) = (TunnelEnd::new(&a, &b), TunnelEnd::new(&c, &d));
         let id = Tunnel::new(source, target, String::new(), TunnelKind::Explicit, Default::default()).id();
-        self.run("UPDATE OR REPLACE tunnels SET id = ?2 WHERE rowid = ?1", params![rowid, id]).map(drop)
+        self.run("DELETE FROM tunnels WHERE id = ?2 AND rowid <> ?1", params![rowid, id])?;
+        self.run("UPDATE tunnels SET id = ?2 WHERE rowid = ?1", params![rowid, id]).map(drop)
     }
 }

@@ -27,7 +27,7 @@ fn every_text_column_of_every_table_is_swept_but_those_of_our_own_words() {
     let mut filled = Vec::new();
     for table in tx.all(sql, [], first::<String>).unwrap() {
         let sql = "SELECT name, type IN ('TEXT', '') FROM pragma_table_info(?1)";
-        let columns: Vec<(String, bool)> = tx.all(sql, [&table], |row| row.try_into()).unwrap();
+        let columns: Vec<(String, bool)> = tx.all(sql, [&table], pair).unwrap();
         let texts = columns.iter().filter(|(_, is_text)| *is_text).map(|(name, _)| name.as_str());
         let texts = Vec::from_iter(
             texts.filter(|name| !["drawers.text", "drawers.metadata"].contains(&&*format!("{table}.{name}"))),

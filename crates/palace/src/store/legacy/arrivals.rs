@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use jiff::Timestamp;
-use rusqlite::params;
 use serde_json::{Map, Value};
 
 use super::ledger::Seen;
@@ -15,7 +14,7 @@ use crate::forget::Gate;
 use crate::store::forget::Buried;
 use crate::store::mined::PAUSE_FOR_OTHERS;
 use crate::store::rows::{NewRow, checksum, place_text};
-use crate::store::{Snapshot, Store, Transaction, first};
+use crate::store::{Snapshot, Store, Transaction, first, params};
 use crate::{embed, ids, spans};
 
 /// How a text came into the old palace.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::old_file::{object, text};
 use super::{Head, OldDrawers, OldFile, OldResult, OldRow, unpack_floats};
-use crate::store::{count_in, first};
+use crate::store::sqlite::{count_in, first};
 
 const DOCUMENT: &str = "chroma:document";
 /// A watermark this far beyond the queue was garbled by an upgrade.

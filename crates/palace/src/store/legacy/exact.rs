@@ -4,7 +4,7 @@ use rusqlite::{Row, params};
 
 use super::old_file::{object, text};
 use super::{Head, OldDrawers, OldFile, OldResult, OldRow, unpack_floats};
-use crate::store::{count_in, first};
+use crate::store::sqlite::{count_in, first};
 
 pub(crate) struct Exact {
     file: OldFile,

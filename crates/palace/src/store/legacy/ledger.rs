@@ -1,7 +1,5 @@
 //! What has been imported, and how far each pass has come. Facts and tunnels are written here, with their entries.
 
-use rusqlite::params;
-
 use super::OldFact;
 use crate::drawer::{Drawer, DrawerNo};
 use crate::embed::TextKey;
@@ -11,7 +9,7 @@ use crate::graph::{Tunnel, TunnelState};
 use crate::knowledge::{Fact, entity_key};
 use crate::spans;
 use crate::store::rows::{checksum, read_drawer, select_drawers};
-use crate::store::{Snapshot, Store, Transaction, count_in, first};
+use crate::store::{Snapshot, Store, Transaction, count_in, first, params};
 
 /// One reading of one part of the old palace, from its first row to its last.
 #[derive(Debug, Clone, PartialEq, Default)]
@@ -94,7 +92,8 @@ impl Store {
     pub fn save_import_pass(&self, part: &str, pass: &Pass) -> Result<()> {
         let tx = self.begin()?;
         tx.run(
-            "INSERT OR REPLACE INTO import_passes VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
+            "INSERT INTO import_passes VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+             ON CONFLICT (part) DO UPDATE SET fingerprint = ?2, since = ?3, until = ?4, cursor = ?5, unreadable = ?6",
             params![part, pass.fingerprint, pass.since, pass.until, pass.cursor, pass.unreadable as i64],
         )?;
         tx.commit()
@@ -127,7 +126,8 @@ impl Store {
                                               source_closet, source_file, source_drawer, filed_at, clock)
                  SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12 WHERE NOT EXISTS (
                      SELECT 1 FROM facts
-                     WHERE subject = ?2 AND predicate = ?3 AND object = ?4 AND valid_from IS ?5 AND valid_to IS ?6)",
+                     WHERE subject = ?2 AND predicate = ?3 AND object = ?4
+                       AND valid_from IS NOT DISTINCT FROM ?5 AND valid_to IS NOT DISTINCT FROM ?6)",
                 params![
                     fact.id,
                     subject,
@@ -199,7 +199,8 @@ impl Transaction<'_> {
     pub(super) fn enter(&self, id: &str, seen: Seen, leads_to: Option<DrawerNo>) -> Result<()> {
         self.run(
             "INSERT INTO imported (key, text, place, drawer) VALUES (?1, ?2, ?3, ?4) ON CONFLICT (key) DO UPDATE
-             SET text = coalesce(?2, text), place = coalesce(?3, place), drawer = coalesce(?4, drawer)",
+             SET text = coalesce(?2, imported.text), place = coalesce(?3, imported.place),
+                 drawer = coalesce(?4, imported.drawer)",
             params![key(id), seen.text, seen.place, leads_to],
         )
         .map(drop)

@@ -6,6 +6,7 @@ mod exact;
 mod ledger;
 mod old_file;
 mod old_records;
+mod old_table;
 mod twins;
 
 use serde_json::{Map, Value};

@@ -16,7 +16,8 @@ use serde_json::{Map, Value};
 
 use crate::disk;
 use crate::store::connection::{beside, log_path};
-use crate::store::{RowReader, first, format};
+use crate::store::format;
+use crate::store::sqlite::first;
 
 const WRITER_PATIENCE: Duration = Duration::from_millis(50);
 const LOCKLESS_VFS: &str = if cfg!(windows) { "win32-none" } else { "unix-none" };
@@ -51,8 +52,11 @@ impl From<std::io::Error> for OldError {
     }
 }
 
+pub(super) trait RowReader<T>: FnMut(&Row<'_>) -> rusqlite::Result<T> {}
+impl<T, F: FnMut(&Row<'_>) -> rusqlite::Result<T>> RowReader<T> for F {}
+
 pub(crate) struct OldFile {
-    db: Connection,
+    pub(super) db: Connection,
     /// For a file that is read with no lock.
     watched: Option<(PathBuf, Pages)>,
     /// Removed after `db` has closed.
@@ -90,6 +94,11 @@ impl OldFile {
             (Err(OldError::NeedsCopy), Some(spare)) => Self::open_copy(path, spare),
             (opened, _) => opened,
         }
+    }
+
+    /// An empty one, which goes when it is dropped or the process ends.
+    pub(super) fn temporary() -> OldResult<Self> {
+        Ok(Self { db: Connection::open("")?, watched: None, _copy: None })
     }
 
     /// Removes the copy that a killed process left.

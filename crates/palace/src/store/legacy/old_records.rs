@@ -9,7 +9,7 @@ use super::{OldFile, OldResult};
 use crate::coordination::{Artifact, Event, Message};
 use crate::ids;
 use crate::knowledge::Fact;
-use crate::store::first;
+use crate::store::sqlite::first;
 
 pub(crate) struct OldFact {
     pub no: i64,

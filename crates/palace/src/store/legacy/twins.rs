@@ -5,7 +5,7 @@ use crate::drawer::{Drawer, DrawerNo};
 use crate::error::Result;
 use crate::ids;
 use crate::store::rows::{checksum, read_drawer, select_drawers};
-use crate::store::{Snapshot, Store, first};
+use crate::store::{Snapshot, Store, first, params};
 
 const DRAWERS_PER_COMMIT: usize = 1024;
 
@@ -38,7 +38,7 @@ impl Snapshot<'_> {
         self.all(
             "SELECT no, path FROM sources s WHERE kind = 'imported' AND digest = ?1
              AND NOT EXISTS (SELECT 1 FROM compared_sources WHERE source = s.no AND file = ?2)",
-            rusqlite::params![name_digest(path), checksum(path)],
+            params![name_digest(path), checksum(path)],
             |row| Ok(ImportedSource { no: row.get(0)?, path: row.get(1)? }),
         )
     }
@@ -65,7 +65,7 @@ impl Snapshot<'_> {
             "SELECT no, kind = 'document' FROM sources WHERE path = ?1 AND kind IN ('document', 'conversation')
              AND EXISTS (SELECT 1 FROM files WHERE path IN (?1, 'hook:' || ?1)) ORDER BY no",
             [path],
-            |row| Ok((row.get::<_, i64>(0)?, row.get::<_, bool>(1)?)),
+            |row| Ok((row.get::<i64>(0)?, row.get::<bool>(1)?)),
         )?;
         let mut drawers = Vec::new();
         for (source, _) in &sources {
@@ -73,7 +73,7 @@ impl Snapshot<'_> {
                 "SELECT position, no FROM drawers WHERE source = ?1 UNION ALL
                  SELECT position, drawer FROM shared_turns WHERE source = ?1 ORDER BY 1",
                 [source],
-                |row| row.get::<_, DrawerNo>(1),
+                |row| row.get::<DrawerNo>(1),
             )?);
         }
         let is_document = sources.iter().all(|(_, is_document)| *is_document);
@@ -88,7 +88,7 @@ impl Store {
             let mut tx = self.begin()?;
             for (chunk, successor) in batch {
                 let sql = "SELECT 1 FROM drawers WHERE no = ?1 AND clock IS NULL AND checksum = ?2";
-                if tx.one(sql, rusqlite::params![chunk.no, checksum(&chunk.text)], first::<i64>)?.is_some() {
+                if tx.one(sql, params![chunk.no, checksum(&chunk.text)], first::<i64>)?.is_some() {
                     tx.remove_drawer(chunk.no)?;
                     tx.enter(&chunk.id, Seen::default(), *successor)?;
                 }
@@ -104,7 +104,7 @@ impl Store {
         for &(source, path) in pairs {
             tx.drop_source_if_empty(source)?;
             let sql = "INSERT OR IGNORE INTO compared_sources SELECT no, ?2 FROM sources WHERE no = ?1";
-            tx.run(sql, rusqlite::params![source, checksum(path)])?;
+            tx.run(sql, params![source, checksum(path)])?;
         }
         tx.commit()
     }

@@ -2,14 +2,13 @@
 //!
 //! One is stored at once, under an id that marks it, and gives way to the transcript's turn when that is read.
 
-use rusqlite::params;
 use sources::Role;
 
 use crate::drawer::Kind;
 use crate::error::Result;
 use crate::ids;
 use crate::store::rows::{read_drawer, select_drawers};
-use crate::store::{ConversationPart, NewTurn, Snapshot, Transaction, first};
+use crate::store::{ConversationPart, NewTurn, Snapshot, Transaction, first, params};
 
 const PREFIX: &str = "drawer_early_";
 /// A reply that a host hands over whole may be this many turns in its transcript.

@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use rusqlite::{Row, params};
 
-use super::pair;
 use crate::drawer::Source;
 use crate::error::Result;
 use crate::recall::{Cited, Injection, LastSave, Occasion, Reason, Session};
-use crate::store::{Snapshot, Store, Transaction, count_in, first};
+use crate::store::sql::Read;
+use crate::store::{Row, Snapshot, Store, Transaction, count_in, first, pair, params};
 
 const INJECTIONS_KEPT: i64 = 10_000;
 /// Two hooks that fire this close together are for one event.
@@ -24,7 +23,7 @@ pub(crate) struct Context {
     pub drawers: HashSet<String>,
 }
 
-fn time_in(row: &Row<'_>, column: usize) -> rusqlite::Result<Timestamp> {
+fn time_in(row: &Row<'_>, column: usize) -> Read<Timestamp> {
     Ok(Timestamp::from_microsecond(row.get(column)?).unwrap_or_default())
 }
 
@@ -51,20 +50,21 @@ impl Snapshot<'_> {
 
     /// Newest first. `session` may be the beginning of an id.
     pub fn injections(&self, session: Option<&str>, most: u32) -> Result<Vec<Injection>> {
+        let sees_all = self.store.limit().is_none();
         let found = self.all(
             "SELECT i.no, i.at, i.host, i.session, i.occasion, i.tokens,
                     s.no, s.path, s.host, s.title, s.branch, s.directory
              FROM injections i LEFT JOIN sources s ON s.key = i.conversation
-             WHERE substr(i.session, 1, length(?1)) = ?1 ORDER BY i.no DESC LIMIT ?2",
-            params![session.unwrap_or_default(), most],
-            |row| Ok((row.get::<_, i64>(0)?, read_injection(row)?)),
+             WHERE substr(i.session, 1, length(?1)) = ?1 AND (?3 OR s.no IS NOT NULL) ORDER BY i.no DESC LIMIT ?2",
+            params![session.unwrap_or_default(), most, sees_all],
+            |row| Ok((row.get::<i64>(0)?, read_injection(row)?)),
         )?;
         let mut injections = Vec::new();
         for (no, mut injection) in found {
             let sql = "SELECT drawer, reason, strength FROM injected WHERE injection = ?1 ORDER BY rowid";
             for cited in self.all(sql, [no], read_cited)? {
                 let drawer = self.drawer(&cited.id)?;
-                injection.drawers.push((cited, drawer));
+                injection.drawers.extend((sees_all || drawer.is_some()).then_some((cited, drawer)));
             }
             injections.push(injection);
         }
@@ -78,7 +78,7 @@ impl Snapshot<'_> {
     }
 }
 
-fn read_injection(row: &Row<'_>) -> rusqlite::Result<Injection> {
+fn read_injection(row: &Row<'_>) -> Read<Injection> {
     let conversation = match row.get(6)? {
         Some(no) => Some(Source {
             no,
@@ -102,7 +102,7 @@ fn read_injection(row: &Row<'_>) -> rusqlite::Result<Injection> {
     })
 }
 
-fn read_cited(row: &Row<'_>) -> rusqlite::Result<Cited> {
+fn read_cited(row: &Row<'_>) -> Read<Cited> {
     let reason = Reason::named(row.get_ref(1)?.as_str()?).unwrap_or(Reason::Match);
     Ok(Cited { id: row.get(0)?, reason, strength: row.get(2)? })
 }
@@ -116,7 +116,7 @@ impl Store {
         cited: &[Cited],
         tokens: u64,
     ) -> Result<bool> {
-        let tx = self.begin()?;
+        let tx = self.begin_within_limits()?;
         let context = tx.context_of(session.id)?;
         let is_recent = |at: i64| tx.now - at < SAME_EVENT_MICROS;
         let is_repeat = match (occasion, context.last_brief) {
@@ -146,14 +146,15 @@ impl Store {
     }
 
     pub fn record_compaction(&self, session: &str) -> Result<()> {
-        let tx = self.begin()?;
+        let tx = self.begin_within_limits()?;
         tx.mark_compaction(session)?;
         tx.commit()
     }
 
     pub fn record_save(&self, host: &str, turns: u64) -> Result<()> {
-        let tx = self.begin()?;
-        let sql = "INSERT OR REPLACE INTO last_saves (host, at, turns) VALUES (?1, ?2, ?3)";
+        let tx = self.begin_within_limits()?;
+        let sql = "INSERT INTO last_saves (host, at, turns) VALUES (?1, ?2, ?3)
+                   ON CONFLICT (host) DO UPDATE SET at = ?2, turns = ?3";
         tx.run(sql, params![host, tx.now, turns as i64])?;
         tx.commit()
     }
@@ -161,7 +162,7 @@ impl Store {
 
 impl Transaction<'_> {
     fn mark_compaction(&self, session: &str) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO compactions (session, at) VALUES (?1, ?2)", params![session, self.now])
-            .map(drop)
+        let sql = "INSERT INTO compactions (session, at) VALUES (?1, ?2) ON CONFLICT (session) DO UPDATE SET at = ?2";
+        self.run(sql, params![session, self.now]).map(drop)
     }
 }

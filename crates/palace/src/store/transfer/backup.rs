@@ -3,14 +3,15 @@
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::OpenFlags;
 use rusqlite::backup::{Backup, StepResult};
-use rusqlite::{OpenFlags, params};
 
 use super::Forgetting;
 use crate::error::{Error, Result};
 use crate::job::{Job, Progress};
 use crate::store::connection::{self, Connection};
-use crate::store::{Snapshot, Store, first};
+use crate::store::snapshot::Link;
+use crate::store::{Snapshot, Store, first, params};
 use crate::transfer::{Contents, Draft};
 use crate::{failpoint, ids};
 
@@ -32,12 +33,13 @@ impl Store {
         let snapshot = self.snapshot()?;
         // The first read fixes the moment. Without it, every write by another process would restart the copy.
         snapshot.replica()?;
-        copy_database(snapshot.db(), path, "DELETE", job)
+        let Link::Sqlite(live) = snapshot.link() else { return Err(Error::invalid("only a file can be copied")) };
+        copy_database(&live.db, path, "DELETE", job)
     }
 
     /// Reads back all of a copy.
     pub fn verify_copy(&self, path: &Path) -> Result<Contents> {
-        let copy = Snapshot::begin(self, Connection::of_copy(path)?, "BEGIN")?;
+        let copy = self.view_of(Connection::of_copy(path)?)?;
         copy.verify().and_then(|()| copy.contents())
     }
 
@@ -96,8 +98,10 @@ impl Store {
         tx.observe_clock(reached.clock)?;
         tx.run(
             "UPDATE palace SET replica = ?1, last_change = 0, last_event = max(last_event, ?2)",
-            params![format!("rep_{}", ids::random_hex(32)), reached.last_event],
+            params![ids::replica(), reached.last_event],
         )?;
+        // The backup cannot know which have been revoked since.
+        tx.run("UPDATE tokens SET revoked_at = coalesce(revoked_at, ?1)", [tx.now])?;
         tx.run("DELETE FROM changes", [])?;
         tx.run("INSERT INTO changes (number, tag, drawers) VALUES (0, random(), x'')", [])?;
         tx.commit()

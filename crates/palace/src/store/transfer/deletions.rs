@@ -2,15 +2,13 @@
 //!
 //! A deletion beats every state of a drawer but those that were added in spite of it, which name it in `revives`.
 
-use rusqlite::params;
-
 use super::merge::Fate;
 use super::tables::Table;
 use crate::drawer::{DrawerNo, Kind};
 use crate::embed;
 use crate::error::Result;
 use crate::store::forget::Buried;
-use crate::store::{Snapshot, Transaction, first};
+use crate::store::{Snapshot, Transaction, first, pair, params};
 use crate::transfer::Tally;
 use crate::transfer::record::{Clock, Drawer, Forgotten, Tombstone};
 
@@ -36,8 +34,8 @@ impl Snapshot<'_> {
 
 impl Transaction<'_> {
     pub(super) fn merge_tombstone(&mut self, new: &Tombstone, tally: &mut Tally) -> Result<Fate> {
-        let sql = "SELECT no, coalesce(revives >= ?2, 0) FROM drawers WHERE id = ?1";
-        match self.one(sql, params![new.id, new.clock], |row| row.try_into())? {
+        let sql = "SELECT no, coalesce(revives >= ?2, FALSE) FROM drawers WHERE id = ?1";
+        match self.one(sql, params![new.id, new.clock], pair)? {
             Some((_, true)) => return Ok(Fate::Present),
             Some((no, false)) => self.take_away(no, new.forgotten, tally)?,
             None => {}
@@ -56,7 +54,8 @@ impl Transaction<'_> {
     /// A tombstone names a forgotten source or title by a hash, so every source is asked.
     pub(super) fn clear_buried_sources(&mut self, tally: &mut Tally) -> Result<()> {
         let sql = "SELECT no, key, title NOTNULL FROM sources WHERE kind IN ('document', 'conversation')";
-        for (source, key, has_title) in self.all(sql, [], |row| <(i64, String, bool)>::try_from(row))? {
+        let sources: Vec<(i64, String, bool)> = self.all(sql, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+        for (source, key, has_title) in sources {
             if self.is_part_buried(Buried::Source, &key)? {
                 for no in self.all("SELECT no FROM drawers WHERE source = ?1", [source], first)? {
                     self.take_away(no, true, tally)?;

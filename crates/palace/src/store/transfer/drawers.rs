@@ -5,8 +5,6 @@
 
 use std::collections::HashSet;
 
-use rusqlite::params;
-
 use super::merge::{Fate, is_later};
 use crate::drawer::{DrawerNo, Kind};
 use crate::error::Result;
@@ -14,7 +12,7 @@ use crate::forget::Gate;
 use crate::ids;
 use crate::store::forget::Buried;
 use crate::store::rows::NewRow;
-use crate::store::{Transaction, first};
+use crate::store::{Transaction, first, params};
 use crate::transfer::Tally;
 use crate::transfer::record::{Clock, Drawer, SharedTurn, Time};
 
@@ -116,8 +114,9 @@ impl Transaction<'_> {
         }
         let source = self.number_of("sources", &turn.source)?;
         let shared = self.run(
-            "INSERT INTO shared_turns (drawer, source, position) SELECT no, ?2, ?3 FROM drawers WHERE id = ?1 AND source IS NOT ?2
-             ON CONFLICT DO UPDATE SET position = ?3 WHERE position > ?3",
+            "INSERT INTO shared_turns (drawer, source, position) SELECT no, ?2, ?3 FROM drawers
+             WHERE id = ?1 AND source IS DISTINCT FROM ?2
+             ON CONFLICT (drawer, source) DO UPDATE SET position = ?3 WHERE shared_turns.position > ?3",
             params![turn.drawer, source, turn.position],
         )?;
         self.extend_to(source, turn.position, 0)?;
@@ -128,7 +127,7 @@ impl Transaction<'_> {
     pub(super) fn keep_only_sections(&mut self, source: i64, sections: &[String], tally: &mut Tally) -> Result<()> {
         let sections: HashSet<_> = sections.iter().collect();
         let sql = "SELECT no, id FROM drawers WHERE source = ?1 AND clock IS NULL";
-        for (no, id) in self.all(sql, [source], |row| Ok((row.get(0)?, row.get::<_, String>(1)?)))? {
+        for (no, id) in self.all(sql, [source], |row| Ok((row.get(0)?, row.get::<String>(1)?)))? {
             if sections.contains(&id) {
                 self.run("UPDATE drawers SET revised_at = ?2 WHERE no = ?1", params![no, OUTDATED])?;
             } else {
@@ -171,7 +170,7 @@ impl Transaction<'_> {
     pub(super) fn drop_spent_rivals(&mut self, winner: &str, tally: &mut Tally) -> Result<()> {
         let replaced: Vec<(DrawerNo, String, Option<Clock>, Option<Clock>)> =
             self.all("SELECT no, id, edit, revives FROM drawers WHERE replaced_by = ?1", [winner], |row| {
-                row.try_into()
+                Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?))
             })?;
         for (no, id, edit, revives) in replaced {
             if self.is_spent_rival(&id, winner, edit.as_ref(), revives.as_ref())? {
@@ -224,7 +223,7 @@ impl Transaction<'_> {
                 no
             }
         };
-        let sql = "UPDATE drawers SET replaced_by = ?2 WHERE no = ?1 AND replaced_by IS NOT ?2";
+        let sql = "UPDATE drawers SET replaced_by = ?2 WHERE no = ?1 AND replaced_by IS DISTINCT FROM ?2";
         self.run(sql, params![no, new.replaced_by])?;
         // Last, because triggers have dated the changes above as ours.
         self.run(
@@ -240,7 +239,8 @@ impl Transaction<'_> {
 
     /// The conversation's next turn goes after this one.
     fn extend_to(&self, source: i64, position: u32, next_slot: u32) -> Result<()> {
-        let sql = "UPDATE sources SET next_position = max(next_position, ?2 + 1), next_slot = max(next_slot, ?3)
+        let sql = "UPDATE sources SET next_position = CASE WHEN next_position > ?2 THEN next_position ELSE ?2 + 1 END,
+                                      next_slot = CASE WHEN next_slot > ?3 THEN next_slot ELSE ?3 END
                    WHERE no = ?1 AND kind IN ('conversation', 'imported') AND (next_position <= ?2 OR next_slot < ?3)";
         self.run(sql, params![source, position, next_slot]).map(drop)
     }

@@ -1,34 +1,31 @@
 //! Reading the store as records, in an order that depends on what it holds and not on how that arrived.
 
-use rusqlite::{Row, named_params};
-
 use super::tables::Table;
 use crate::drawer::DrawerNo;
 use crate::error::{Error, Result};
-use crate::store::{Snapshot, first};
+use crate::store::sql::{Param, Read};
+use crate::store::{Row, Snapshot, first, params};
 use crate::transfer::Selection;
-use crate::transfer::record::{self, Record, SourceKind};
+use crate::transfer::record::{self, Name, Record, SourceKind};
 
-/// Whether the drawer `d` is selected.
-const IS_SELECTED: &str = "d.said_at >= :since AND d.said_at < :before
-    AND (:wing IS NULL OR (SELECT wing FROM rooms WHERE no = d.room) = :wing)";
+/// Whether the drawer `d` is selected. Throughout, `?1` and `?2` bound the period and `?3` is the wing.
+const IS_SELECTED: &str = "d.said_at >= ?1 AND d.said_at < ?2
+    AND (?3 IS NULL OR (SELECT wing FROM rooms WHERE no = d.room) = ?3)";
 
 type Visit<'v> = dyn FnMut(Record) -> Result<()> + 'v;
 
 impl Snapshot<'_> {
-    /// One record is in memory at a time. To put facts and events in order, SQLite also holds their keys.
+    /// One record that can be large is in memory at a time, besides the keys by which they are put in order.
     pub fn each_record(&self, selection: &Selection, visit: &mut Visit<'_>) -> Result<()> {
         let (is_whole, said) = (selection.is_whole(), selection.period.micros());
-        let bounds = named_params! {":since": said.start, ":before": said.end, ":wing": selection.wing};
+        let bounds = params![said.start, said.end, selection.wing];
         // Part of a palace has only the sources, projects and entities that its drawers and facts name.
-        let only = |condition: &str| {
-            if is_whole { "coalesce(:since, :before, :wing) NOTNULL".into() } else { condition.to_owned() }
-        };
+        let only = |condition: &str| if is_whole { "TRUE" } else { condition }.to_owned();
         let has_drawers = format!("EXISTS (SELECT 1 FROM drawers d WHERE d.source = s.no AND {IS_SELECTED})");
         let source_is_wanted = only(&has_drawers);
         let project_is_wanted =
             only(&format!("EXISTS (SELECT 1 FROM sources s WHERE s.project = p.no AND {has_drawers})"));
-        let fact_is_wanted = "filed_at >= :since AND filed_at < :before AND (:wing IS NULL OR :wing =
+        let fact_is_wanted = "filed_at >= ?1 AND filed_at < ?2 AND (?3 IS NULL OR ?3 =
             (SELECT r.wing FROM drawers d JOIN rooms r ON r.no = d.room WHERE d.id = source_drawer))";
 
         if is_whole {
@@ -51,15 +48,14 @@ impl Snapshot<'_> {
             &mut *visit,
         )?;
 
-        let of_source =
-            format!("SELECT no FROM drawers d WHERE source = :source AND {IS_SELECTED} ORDER BY position, id");
+        let of_source = format!("SELECT no FROM drawers d WHERE source = ?4 AND {IS_SELECTED} ORDER BY position, id");
         self.each_row(
             &format!("SELECT no FROM sources s WHERE {source_is_wanted} ORDER BY key"),
             bounds,
             first,
             |no: i64| {
                 visit(Record::Source(self.source_record(no)?.into()))?;
-                let params = [bounds, named_params! {":source": no}].concat();
+                let params = [bounds, params![no]].concat();
                 self.each_row(&of_source, &params[..], first, |no| {
                     visit(Record::Drawer(self.drawer_record(no)?.into()))
                 })
@@ -86,8 +82,8 @@ impl Snapshot<'_> {
         )?;
 
         let tunnel_is_wanted = only(
-            "state = 0 AND created_at >= :since AND created_at < :before
-             AND (:wing IS NULL OR :wing IN (source_wing, target_wing))",
+            "state = 0 AND created_at >= ?1 AND created_at < ?2
+             AND (?3 IS NULL OR ?3 IN (source_wing, target_wing))",
         );
         self.each_of(&format!("WHERE {tunnel_is_wanted} ORDER BY id"), bounds, |row| {
             visit(Record::Tunnel(Box::new(row)))
@@ -102,27 +98,49 @@ impl Snapshot<'_> {
         self.each_sorted(&facts, bounds, |row| visit(Record::Fact(Box::new(row))))?;
         // Peers ask each other for events above a number, so a log with holes in it would never be filled.
         if is_whole {
-            self.each_of("ORDER BY id", &[], |row| visit(Record::Artifact(row)))?;
+            self.each_sorted("ORDER BY id", &[], |row| visit(Record::Artifact(row)))?;
             self.each_sorted("ORDER BY hlc, id", &[], |row| visit(Record::Event(Box::new(row))))?;
         }
         Ok(())
     }
 
-    fn each_of<T: Table>(&self, rest: &str, params: Named<'_>, visit: impl FnMut(T) -> Result<()>) -> Result<()> {
+    fn each_of<T: Table>(&self, rest: &str, params: &[&dyn Param], visit: impl FnMut(T) -> Result<()>) -> Result<()> {
         self.each_row(&T::select(rest), params, T::read, visit)
     }
 
-    /// For an order that no index has: the sort does not carry whole rows.
+    /// For rows that are large, or in an order that no index has: only their ids are sorted.
     fn each_sorted<T: Table>(
         &self,
         rest: &str,
-        params: Named<'_>,
+        params: &[&dyn Param],
         mut visit: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let by_number = T::select("WHERE rowid = ?1");
-        self.each_row(&format!("SELECT rowid FROM {} {rest}", T::NAME), params, first, |number: i64| {
-            visit(self.the(&by_number, [number], T::read)?)
+        let by_id = T::select("WHERE id = ?1");
+        self.each_row(&format!("SELECT id FROM {} {rest}", T::NAME), params, first, |id: String| {
+            visit(self.the(&by_id, [id], T::read)?)
         })
+    }
+
+    pub fn record_named(&self, name: &Name) -> Result<Option<Record>> {
+        let number = |sql, key: &String| self.one(sql, [key], first::<i64>);
+        match name {
+            Name::Project(key) => {
+                let sql = "SELECT key, wing, revised_at FROM projects WHERE key = ?1";
+                Ok(self.one(sql, [key], read_project)?.map(Record::Project))
+            }
+            Name::Source(key) => number("SELECT no FROM sources WHERE key = ?1", key)?
+                .map(|no| Ok(Record::Source(self.source_record(no)?.into())))
+                .transpose(),
+            Name::Drawer(id) => number("SELECT no FROM drawers WHERE id = ?1", id)?
+                .map(|no| Ok(Record::Drawer(self.drawer_record(no)?.into())))
+                .transpose(),
+        }
+    }
+
+    /// Changes with nearly every write that an export would show, and with no other.
+    pub fn write_mark(&self) -> Result<[i64; 5]> {
+        let sql = "SELECT clock_millis, clock_count, last_change, last_event, forgets FROM palace";
+        self.the(sql, [], |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?]))
     }
 
     pub(super) fn source_record(&self, no: i64) -> Result<record::Source> {
@@ -162,8 +180,9 @@ impl Snapshot<'_> {
     pub(super) fn drawer_record(&self, no: DrawerNo) -> Result<record::Drawer> {
         let drawer =
             self.drawer_by_no(no)?.ok_or_else(|| Error::Damaged("an index names a drawer that is gone".into()))?;
-        let sql = "SELECT s.key, iif(d.clock IS NULL AND s.kind = 'document', s.digest, NULL), place, modified_at, d.revised_at, metadata, d.clock,
-                          placed, revives, edit
+        let sql =
+            "SELECT s.key, CASE WHEN d.clock IS NULL AND s.kind = 'document' THEN s.digest END, place, modified_at,
+                          d.revised_at, metadata, d.clock, placed, revives, edit
                    FROM drawers d LEFT JOIN sources s ON s.no = d.source WHERE d.no = ?1";
         let mut record = self.the(sql, [no], |row| {
             Ok(record::Drawer {
@@ -204,8 +223,6 @@ impl Snapshot<'_> {
     }
 }
 
-type Named<'p> = &'p [(&'p str, &'p dyn rusqlite::ToSql)];
-
-pub(super) fn read_project(row: &Row<'_>) -> rusqlite::Result<record::Project> {
+pub(super) fn read_project(row: &Row<'_>) -> Read<record::Project> {
     Ok(record::Project { key: row.get(0)?, wing: row.get(1)?, revised_at: row.get(2)? })
 }

@@ -3,7 +3,6 @@
 //! Each thing's states are in one total order and the greatest is kept. That is why neither the order in which
 //! records arrive nor their arriving twice makes any difference.
 
-use rusqlite::{params, params_from_iter};
 use serde::Serialize;
 
 use super::export::read_project;
@@ -14,7 +13,7 @@ use crate::ids;
 use crate::store::events::{EVENT_COLUMNS, parse_clock, read_event};
 use crate::store::forget::Buried;
 use crate::store::mined::PAUSE_FOR_OTHERS;
-use crate::store::{Store, Transaction, first};
+use crate::store::{Store, Transaction, first, params};
 use crate::transfer::Tally;
 use crate::transfer::record::{self, Clock, Record, SourceKind};
 
@@ -92,7 +91,7 @@ impl Transaction<'_> {
     /// Whatever is written here from now on is later than this reading.
     pub(in crate::store) fn observe_clock(&self, reading: (i64, i64)) -> Result<()> {
         let sql = "UPDATE palace SET clock_millis = ?1, clock_count = ?2 WHERE (clock_millis, clock_count) < (?1, ?2)";
-        self.run(sql, reading).map(drop)
+        self.run(sql, [reading.0, reading.1]).map(drop)
     }
 
     pub(super) fn observe(&self, clock: &str) -> Result<()> {
@@ -210,7 +209,7 @@ impl Transaction<'_> {
         self.observe(&event.hlc)?;
         if event.origin_replica == self.replica()? {
             // A copy of this folder wrote it, and we must not use its number again.
-            self.run("UPDATE palace SET last_event = max(last_event, ?1)", [event.origin_seq - 1])?;
+            self.run("UPDATE palace SET last_event = ?1 WHERE last_event < ?1", [event.origin_seq - 1])?;
         }
         let seq = self.next_seq()?;
         let emptied =
@@ -219,7 +218,7 @@ impl Transaction<'_> {
         values.push(&number);
         let sql =
             format!("INSERT INTO events ({}, seq) VALUES ({})", list(record::Event::COLUMNS), parameters(values.len()));
-        self.run(&sql, params_from_iter(values))?;
+        self.run(&sql, &values[..])?;
         let stored = self.the(&format!("SELECT {EVENT_COLUMNS} FROM events e WHERE seq = ?1"), [number], read_event)?;
         self.settle_tasks(seq, &stored).map(|_| Fate::Added)
     }

@@ -1,10 +1,10 @@
 //! The records that are one row of one table, field for column.
 
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Params, Row, ToSql, params_from_iter};
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 
 use crate::error::Result;
-use crate::store::{Snapshot, Transaction};
+use crate::store::sql::{Argument, Param, Read, arguments};
+use crate::store::{Row, Snapshot, Transaction};
 use crate::transfer::record::{
     Artifact, Clock, DeletedHallway, Entity, Event, Fact, Ids, Object, Real, SourceKind, Time, Tombstone, Tunnel,
     TunnelState, WingRoute,
@@ -16,8 +16,8 @@ pub(super) trait Table: Sized {
     const KEY: usize;
     const COLUMNS: &[&str];
 
-    fn read(row: &Row<'_>) -> rusqlite::Result<Self>;
-    fn values(&self) -> Vec<&dyn ToSql>;
+    fn read(row: &Row<'_>) -> Read<Self>;
+    fn values(&self) -> Vec<&dyn Param>;
 
     fn select(rest: &str) -> String {
         format!("SELECT {} FROM {} {rest}", list(Self::COLUMNS), Self::NAME)
@@ -31,12 +31,12 @@ macro_rules! tables {
             const KEY: usize = $key;
             const COLUMNS: &[&str] = &[$(stringify!($field)),*];
 
-            fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+            fn read(row: &Row<'_>) -> Read<Self> {
                 let mut columns = 0..;
                 Ok(Self { $($field: row.get(columns.next().unwrap_or(0))?),* })
             }
 
-            fn values(&self) -> Vec<&dyn ToSql> {
+            fn values(&self) -> Vec<&dyn Param> {
                 vec![$(&self.$field),*]
             }
         }
@@ -72,17 +72,6 @@ impl Snapshot<'_> {
         let sql = T::select(&format!("WHERE ({}) = ({})", list(&T::COLUMNS[..T::KEY]), parameters(T::KEY)));
         self.one(&sql, &like.values()[..T::KEY], T::read)
     }
-
-    /// Holds one row at a time.
-    pub(super) fn each_row<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl Fn(&Row<'_>) -> rusqlite::Result<T>,
-        mut visit: impl FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        self.db().prepare_cached(sql)?.query_map(params, read)?.try_for_each(|item| visit(item?))
-    }
 }
 
 impl Transaction<'_> {
@@ -93,18 +82,17 @@ impl Transaction<'_> {
         let sql = format!(
             "INSERT INTO {name} ({columns}) VALUES ({values}) ON CONFLICT ({key}) DO UPDATE SET ({columns}) = ({values})"
         );
-        self.run(&sql, params_from_iter(record.values())).map(drop)
+        self.run(&sql, &record.values()[..]).map(drop)
     }
 }
 
+arguments!(Integer(time => time.0): Time);
+arguments!(Real(number => number.0): Real);
+arguments!(Text(text => text.0.as_str().into()): Clock, Object);
+arguments!(Text(ids => serde_json::json!(ids).to_string().into()): Ids);
+
 macro_rules! stored_as_they_are {
     ($($type:ident),*) => {$(
-        impl ToSql for $type {
-            fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
-                self.0.to_sql(to)
-            }
-        }
-
         impl FromSql for $type {
             fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
                 FromSql::column_result(value).map(Self)
@@ -116,9 +104,9 @@ stored_as_they_are!(Time, Clock, Real, Object);
 
 macro_rules! stored_as {
     ($type:ident, $read:ident: $($variant:ident = $stored:literal),*) => {
-        impl ToSql for $type {
-            fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
-                match self { $(Self::$variant => $stored.to_sql(to)),* }
+        impl Param for $type {
+            fn argument(&self) -> Argument<'_> {
+                match self { $(Self::$variant => Param::argument(&$stored)),* }
             }
         }
 
@@ -133,13 +121,7 @@ macro_rules! stored_as {
     };
 }
 stored_as!(SourceKind, as_str: Document = "document", Conversation = "conversation", Label = "label", Imported = "imported");
-stored_as!(TunnelState, as_i64: Kept = 0, Derived = 1, Deleted = 2);
-
-impl ToSql for Ids {
-    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
-        to.assign_transient_text(serde_json::json!(self).to_string())
-    }
-}
+stored_as!(TunnelState, as_i64: Kept = 0i64, Derived = 1i64, Deleted = 2i64);
 
 impl FromSql for Ids {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {

@@ -10,7 +10,7 @@ use crate::{Edit, EventStatus, Filter, Job, Kind, NewFact, NewTask, Note, Palace
 const STEPS: u32 = 60;
 
 /// Few names are used, so that the machines often touch the same thing.
-fn act(palace: &Palace, home: &Path, step: u32, random: &mut Rng) {
+pub(crate) fn act(palace: &Palace, home: &Path, step: u32, random: &mut Rng) {
     let drawers = palace.list(&Filter::default(), 1000, 0).unwrap().items;
     let is_wanted = |kind| kind == Kind::Note || step.is_multiple_of(4);
     let some = Vec::from_iter(drawers.iter().filter(|drawer| is_wanted(drawer.kind)));

@@ -106,7 +106,8 @@ fn a_turn_that_a_hook_saved_early_gives_way_in_either_order() {
     let (home, a, b, _) = pair();
     let session = Session { host: "claude-code", recorder: "Claude Code", id: "one", transcript: None };
     let early = Some(EarlyTurn { is_reply: false, text: "Turn 0 is about invoices.", exchange: None });
-    a.capture(&Capture { session, transcript: None, directory: None, early, admits: &|_| Ok(true) }).unwrap();
+    a.capture(&Capture { session, transcript: None, directory: None, early, admits: &|_| Ok(true), outbox: None })
+        .unwrap();
     let earlier = export(&a);
     assert_eq!(import(&b, &earlier).tally.added, 2);
     mine_file(&a, &home.path().join("chats/one.jsonl"), &transcript("one", 0..2));

@@ -7,11 +7,18 @@ use std::path::Path;
 
 use serde_json::json;
 
+pub(crate) use self::convergence::act;
 use super::{Imported, Selection};
 use crate::{Edit, Filter, Job, MineRequest, Note, Palace, Settings};
 
+/// In PostgreSQL when the suite runs there.
 pub(crate) fn open(home: &Path, name: &str) -> Palace {
-    Palace::new(Settings::isolated(home.join(name), home.join("no models")))
+    let folder = home.join(name);
+    let postgres = (std::env::var("MEMPALACE_TEST_BACKEND").as_deref() == Ok("pgvector")).then(|| {
+        let namespace = format!("test_{}", &crate::ids::digest([&*folder.to_string_lossy()])[..16]);
+        crate::Address::new(&std::env::var("MEMPALACE_TEST_POSTGRES").unwrap(), Some(&namespace), None).unwrap()
+    });
+    Palace::new(Settings { postgres, ..Settings::isolated(folder, home.join("no models")) })
 }
 
 pub(crate) fn export(palace: &Palace) -> String {
@@ -43,7 +50,7 @@ pub(crate) fn edit(palace: &Palace, id: &str, text: &str) {
     palace.edit(id, &Edit { text: Some(text), ..Edit::default() }).unwrap();
 }
 
-fn texts(palace: &Palace) -> Vec<String> {
+pub(crate) fn texts(palace: &Palace) -> Vec<String> {
     let drawers = palace.list(&Filter::default(), 1000, 0).unwrap().items;
     let mut texts = Vec::from_iter(drawers.into_iter().map(|drawer| drawer.text.trim().to_owned()));
     texts.sort();

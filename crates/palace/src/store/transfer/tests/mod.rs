@@ -10,14 +10,15 @@ use rusqlite::Connection;
 
 use super::EXPORTED;
 use crate::forget::Target;
+use crate::store::FILE_NAME;
 use crate::store::format::STEPS;
-use crate::store::{FILE_NAME, first};
+use crate::store::sqlite::first;
 use crate::transfer::tests::{assert_same_lines, export, import, open};
 use crate::{Direction, Job, Palace, Query, TaskQuery};
 
 /// What is true of this machine or this database alone.
-const LOCAL: &str =
-    "palace files forgetting import_passes imported compared_sources injections injected compactions last_saves";
+const LOCAL: &str = "palace files forgetting import_passes imported compared_sources injections injected compactions \
+    last_saves tokens token_wings writes";
 /// What follows from the exported tables.
 const DERIVED: &str =
     "changes models vectors passage_vectors loose_vectors backlog labels labelling closets tasks statements";

@@ -12,8 +12,8 @@ use crate::store::FILE_NAME;
 use crate::store::format::STEPS;
 use crate::transfer::tests::{add, edit, export, mine_file, paragraph, transcript};
 use crate::{
-    Codes, DiaryEntry, EventStatus, Job, Lexicon, LexiconSettings, NewArtifact, NewFact, NewTask, Note, Palace,
-    Settings, TunnelEnd,
+    Codes, DiaryEntry, EventStatus, Job, Lexicon, LexiconSettings, NewArtifact, NewFact, NewTask, NewToken, Note,
+    Palace, Settings, TunnelEnd,
 };
 
 #[test]
@@ -67,7 +67,14 @@ fn mine(palace: &Palace, home: &Path) {
     fs::write(&fork, transcript("fork", [0, 12].into_iter())).unwrap();
     let session = Session { host: "claude-code", recorder: "Claude Code", id: "fork", transcript: Some(&fork) };
     palace
-        .capture(&Capture { session, transcript: Some(&fork), directory: None, early: None, admits: &|_| Ok(true) })
+        .capture(&Capture {
+            session,
+            transcript: Some(&fork),
+            directory: None,
+            early: None,
+            admits: &|_| Ok(true),
+            outbox: None,
+        })
         .unwrap();
     let cited = Cited { id: add(palace, "Never deploy on a Friday."), reason: Reason::Rule, strength: Some(0.5) };
     palace.claim_injection(&session, Occasion::Start, &[cited], 9).unwrap();
@@ -101,6 +108,10 @@ fn write(palace: &Palace) {
 }
 
 fn coordinate(palace: &Palace) {
+    palace
+        .create_token(&NewToken { name: "bo", secret: "a secret", wings: &["home".into()], ..NewToken::default() })
+        .unwrap();
+    add(&palace.for_bearer("a secret").unwrap().unwrap(), "Written with a token.");
     let task =
         NewTask { project: "farm", from_agent: "lead", to_agent: "*", goal: "Mow the hay", ..NewTask::default() };
     palace.move_task(palace.create_task(&task).unwrap().id(), "bo", EventStatus::Claimed, "").unwrap();

@@ -7,18 +7,20 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
-use super::{FILE_NAME, connection};
+use super::connection;
 use crate::error::{During, Error, Result};
 use crate::locks::{Access, FileLock};
+use crate::store::FILE_NAME;
 use crate::{disk, failpoint, ids};
 
 /// Step `n` turns format `n` into format `n + 1`. A released step is never edited, only followed by new ones.
-pub(super) const STEPS: &[&str] = &[concat!(
+pub(in crate::store) const STEPS: &[&str] = &[concat!(
     include_str!("format_1/memory.sql"),
     include_str!("format_1/merging.sql"),
     include_str!("format_1/forgetting.sql"),
     include_str!("format_1/legacy.sql"),
-    include_str!("format_1/recall.sql")
+    include_str!("format_1/recall.sql"),
+    include_str!("format_1/tokens.sql")
 )];
 /// "MPal", so that `file` and we can tell a palace from any other SQLite database.
 const APPLICATION_ID: u32 = 0x4d50_616c;
@@ -29,7 +31,7 @@ pub(crate) fn is_palace_header(start: &[u8]) -> bool {
 }
 
 /// Builds the database under another name and links it in, so that an empty file at the real name is always damage.
-pub(super) fn create(folder: &Path, model: &str) -> Result<()> {
+pub(in crate::store) fn create(folder: &Path, model: &str) -> Result<()> {
     disk::create_private_folder(folder)?;
     let (path, draft) = (folder.join(FILE_NAME), folder.join("palace.new"));
     let lock = FileLock::acquire(&folder.join("create.lock"), Access::Exclusive, Duration::from_secs(60))?;
@@ -46,16 +48,17 @@ pub(super) fn create(folder: &Path, model: &str) -> Result<()> {
 }
 
 /// A new, empty palace at `path`, in place of any draft that a killed process left there.
-pub(super) fn build(path: &Path, model: &str) -> Result<Connection> {
+pub(in crate::store) fn build(path: &Path, model: &str) -> Result<Connection> {
     remove_with_companions(path)?;
     disk::private(File::options().write(true).create_new(true)).open(path).during("create", path)?;
     let mut db = connection::open_file(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     db.execute_batch("PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL")?;
     initialise(&mut db, model)?;
+    db.execute("UPDATE palace SET fingerprint = ?1", [connection::identity(path)?])?;
     Ok(db)
 }
 
-pub(super) fn remove_with_companions(database: &Path) -> Result<()> {
+pub(in crate::store) fn remove_with_companions(database: &Path) -> Result<()> {
     for suffix in ["-wal", "-shm", "-journal", ""] {
         let path = connection::beside(database, suffix);
         match fs::remove_file(&path) {
@@ -66,17 +69,17 @@ pub(super) fn remove_with_companions(database: &Path) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn initialise(db: &mut Connection, model: &str) -> Result<()> {
+pub(in crate::store) fn initialise(db: &mut Connection, model: &str) -> Result<()> {
     db.pragma_update(None, "application_id", APPLICATION_ID)?;
     migrate(db, STEPS)?;
     let tx = db.transaction()?;
     tx.execute("INSERT INTO models (no, name) VALUES (1, ?1)", [model])?;
-    tx.execute("INSERT INTO palace (one, replica, model) VALUES (1, ?1, 1)", [format!("rep_{}", ids::random_hex(32))])?;
+    tx.execute("INSERT INTO palace (one, replica, model) VALUES (1, ?1, 1)", [ids::replica()])?;
     tx.execute("INSERT INTO changes (number, tag, drawers) VALUES (0, random(), x'')", [])?;
     Ok(tx.commit()?)
 }
 
-pub(super) fn bring_up_to_date(db: &mut Connection) -> Result<()> {
+pub(in crate::store) fn bring_up_to_date(db: &mut Connection) -> Result<()> {
     let application: u32 = db.pragma_query_value(None, "application_id", super::first)?;
     if application != APPLICATION_ID || version(db)? == 0 {
         return Err(Error::Damaged(format!("{FILE_NAME} does not have a palace's header")));
@@ -122,7 +125,7 @@ mod tests {
 
         migrate(&mut db, &[first, "ALTER TABLE notes ADD wing"]).unwrap();
         assert_eq!(version(&db).unwrap(), 2);
-        assert_eq!(db.query_row("SELECT text FROM notes", [], crate::store::first::<String>).unwrap(), "kept");
+        assert_eq!(db.query_row("SELECT text FROM notes", [], super::super::first::<String>).unwrap(), "kept");
         assert!(matches!(migrate(&mut db, &[first]), Err(Error::NewerFormat { found: 2, known: 1 })));
     }
 }

@@ -2,16 +2,18 @@
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use rusqlite::{ErrorCode, OpenFlags};
 
-use super::{FILE_NAME, format};
+use super::format;
 use crate::disk;
 use crate::error::{During, Error, Result};
 use crate::locks::{Access, FileLock};
+use crate::store::FILE_NAME;
 
-pub(super) const OPEN_LOCK: &str = "open.lock";
+pub(in crate::store) const OPEN_LOCK: &str = "open.lock";
 const WRITER_PATIENCE: Duration = Duration::from_secs(60);
 const LOG_LIMIT: u64 = 32 << 20;
 const RESTART_PATIENCE: Duration = Duration::from_millis(50);
@@ -21,7 +23,7 @@ thread_local! {
     static PATIENCE: Cell<Duration> = const { Cell::new(WRITER_PATIENCE) };
 }
 
-pub(super) struct Connection {
+pub(in crate::store) struct Connection {
     pub db: rusqlite::Connection,
     /// Held shared for as long as `db`, which drops first, could write. Salvage needs it exclusively.
     open_lock: Option<FileLock>,
@@ -70,11 +72,23 @@ impl Connection {
     }
 }
 
-pub(super) fn may_write(folder: &Path) -> bool {
+pub(in crate::store) fn may_write(folder: &Path) -> bool {
     disk::is_writable(folder) && disk::is_writable(&folder.join(FILE_NAME))
 }
 
-pub(super) fn open_file(path: &Path, flags: OpenFlags) -> Result<rusqlite::Connection> {
+/// Stays the same for as long as it is this very file on this machine. A copy, even of a whole disk, has another.
+pub(in crate::store) fn identity(path: &Path) -> Result<String> {
+    static MACHINE: LazyLock<String> = LazyLock::new(|| std::fs::read_to_string("/etc/machine-id").unwrap_or_default());
+    let file = path.metadata().during("read", path)?;
+    #[cfg(unix)]
+    let inode = std::os::unix::fs::MetadataExt::ino(&file);
+    #[cfg(not(unix))]
+    let inode = 0;
+    let made = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    Ok(crate::ids::digest([MACHINE.as_str(), &format!("{inode} {}", made.as_nanos())]))
+}
+
+pub(in crate::store) fn open_file(path: &Path, flags: OpenFlags) -> Result<rusqlite::Connection> {
     let mut db = rusqlite::Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     db.set_prepared_statement_cache_capacity(96);
     // Otherwise SQLite compiles a statement with `LIMIT ?` again at every use, which costs more than a short read.
@@ -101,18 +115,18 @@ fn open_read_only(path: &Path) -> Result<rusqlite::Connection> {
     open_file(uri.as_ref(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
 }
 
-pub(super) fn log_path(database: &Path) -> PathBuf {
+pub(in crate::store) fn log_path(database: &Path) -> PathBuf {
     beside(database, "-wal")
 }
 
-pub(super) fn beside(database: &Path, suffix: &str) -> PathBuf {
+pub(in crate::store) fn beside(database: &Path, suffix: &str) -> PathBuf {
     let mut name = database.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
 /// Readers that always overlap keep the log from ever restarting by itself, so past a size we wait for them, briefly.
-pub(super) fn keep_log_short(db: &rusqlite::Connection, database: &Path) {
+pub(in crate::store) fn keep_log_short(db: &rusqlite::Connection, database: &Path) {
     if log_path(database).metadata().is_ok_and(|log| log.len() > LOG_LIMIT) {
         PATIENCE.set(RESTART_PATIENCE);
         if let Err(error) = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {

@@ -12,11 +12,12 @@ use rusqlite::{Connection, OpenFlags, params, params_from_iter};
 
 use super::connection::{self, OPEN_LOCK, beside};
 use super::pages::Pages;
-use super::rows::{checksum, read_drawer, select_drawers};
-use super::{Store, first, format, vectors};
+use super::{first, format};
 use crate::embed::Code;
 use crate::error::{During, Error, Result};
 use crate::locks::{Access, FileLock};
+use crate::store::rows::{checksum, read_drawer, select_drawers};
+use crate::store::{Row, Store, vectors};
 use crate::{disk, failpoint};
 
 /// Everything else is copied. Without `files`, the next mine reads every file again and so restores what was lost.
@@ -55,19 +56,19 @@ impl Store {
     }
 
     /// While it is held, no process has the database open.
-    pub(super) fn lock_alone(&self) -> Result<FileLock> {
+    pub(in crate::store) fn lock_alone(&self) -> Result<FileLock> {
         self.close_if_idle_for(Duration::ZERO);
         FileLock::acquire(&self.folder.join(OPEN_LOCK), Access::Exclusive, PATIENCE)?.ok_or_else(|| {
             Error::Busy("another process has the damaged database open, and must be stopped first".into())
         })
     }
 
-    pub(super) fn name_for_damaged(&self) -> PathBuf {
+    pub(in crate::store) fn name_for_damaged(&self) -> PathBuf {
         self.folder.join(format!("palace.damaged-{}.sqlite3", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%3f")))
     }
 
     /// Needs [`Self::lock_alone`].
-    pub(super) fn swap_in(&self, draft: &Path, kept_as: &Path) -> Result<()> {
+    pub(in crate::store) fn swap_in(&self, draft: &Path, kept_as: &Path) -> Result<()> {
         let live = self.path();
         // The old file gets its new name before it loses the old one, so a kill never leaves no palace at all.
         for suffix in ["", "-wal"].into_iter().filter(|suffix| beside(&live, suffix).exists()) {
@@ -201,7 +202,7 @@ fn restore_invariants(db: &Connection, model: Option<(i64, String)>) -> Result<(
     )?;
     let mut unsound: Vec<i64> = Vec::new();
     each_row(db, select_drawers!(""), [], |row| {
-        unsound.extend(row.get::<_, i64>(0).ok().filter(|_| read_drawer(row).is_err()))
+        unsound.extend(row.get::<_, i64>(0).ok().filter(|_| read_drawer(&Row::Sqlite(row)).is_err()))
     })?;
     for no in unsound {
         db.execute("DELETE FROM drawers WHERE no = ?1", [no])?;

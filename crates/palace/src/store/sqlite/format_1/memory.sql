@@ -4,10 +4,12 @@
 CREATE TABLE palace (
     one INTEGER PRIMARY KEY CHECK (one = 1),
     replica TEXT NOT NULL,
+    fingerprint TEXT NOT NULL DEFAULT '',  -- of the file that `replica` names, so that a copy takes another name
     clock_millis INTEGER NOT NULL DEFAULT 0,
     clock_count INTEGER NOT NULL DEFAULT 0,
     last_change INTEGER NOT NULL DEFAULT 0,
     last_event INTEGER NOT NULL DEFAULT 0,
+    forgets INTEGER NOT NULL DEFAULT 0,  -- how many have been finished
     model INTEGER,      -- whose vectors are searched
     next_model INTEGER  -- whose vectors will be, once all exist
 );
@@ -66,7 +68,7 @@ CREATE TABLE sources (
     project INTEGER,
     relative TEXT,
     member TEXT,         -- the path inside an archive
-    digest TEXT,         -- of a document's text, to recognise it under another name
+    digest TEXT,         -- of a document's text, to recognise it under another name; empty once it is retired
     missing INTEGER NOT NULL DEFAULT 0,
     room INTEGER,        -- where a conversation's new turns go
     host TEXT,

@@ -1,0 +1,180 @@
+//! Parameters and rows, the same for both databases. Values are read as SQLite's five types, whichever gave them.
+
+use std::borrow::Cow;
+
+use rusqlite::types::{FromSql, FromSqlError, Value, ValueRef};
+
+use crate::embed::Code;
+
+/// One parameter. A null has a type too, since PostgreSQL cannot always tell it from the statement.
+#[derive(Debug)]
+pub(super) enum Argument<'a> {
+    Integer(Option<i64>),
+    Truth(Option<bool>),
+    Real(Option<f64>),
+    Text(Option<Cow<'a, str>>),
+    Blob(Option<&'a [u8]>),
+    Vector(&'a Code),
+    /// Lists are read with `SELECT value FROM json_each(?)`.
+    Numbers(&'a [i64]),
+    Names(&'a [&'a str]),
+}
+
+pub(super) trait Param {
+    fn argument(&self) -> Argument<'_>;
+}
+
+pub(super) trait Nullable {
+    const NULL: Argument<'static>;
+}
+
+/// Makes each type a parameter that can be null.
+macro_rules! arguments {
+    ($variant:ident($value:ident => $made:expr): $($type:ty),*) => {$(
+        impl $crate::store::sql::Param for $type {
+            fn argument(&self) -> $crate::store::sql::Argument<'_> {
+                let $value = self;
+                $crate::store::sql::Argument::$variant(Some($made))
+            }
+        }
+
+        impl $crate::store::sql::Nullable for $type {
+            const NULL: $crate::store::sql::Argument<'static> = $crate::store::sql::Argument::$variant(None);
+        }
+    )*};
+}
+pub(super) use arguments;
+
+arguments!(Integer(number => *number): i64);
+arguments!(Integer(number => i64::from(*number)): u8, u16, u32);
+arguments!(Truth(truth => *truth): bool);
+arguments!(Real(number => *number): f64);
+arguments!(Real(number => f64::from(*number)): f32);
+arguments!(Text(text => Cow::Borrowed(&text[..])): str, String, Cow<'_, str>);
+arguments!(Blob(bytes => &bytes[..]): Vec<u8>, [u8; 12], [u8; 16], [u8; 32]);
+
+impl Param for Code {
+    fn argument(&self) -> Argument<'_> {
+        Argument::Vector(self)
+    }
+}
+
+impl Param for [i64] {
+    fn argument(&self) -> Argument<'_> {
+        Argument::Numbers(self)
+    }
+}
+
+impl Param for [&str] {
+    fn argument(&self) -> Argument<'_> {
+        Argument::Names(self)
+    }
+}
+
+/// Its null is a text's.
+impl Param for Value {
+    fn argument(&self) -> Argument<'_> {
+        match self {
+            Self::Null => str::NULL,
+            Self::Integer(number) => number.argument(),
+            Self::Real(number) => number.argument(),
+            Self::Text(text) => text.argument(),
+            Self::Blob(bytes) => bytes.argument(),
+        }
+    }
+}
+
+impl<T: Param + Nullable> Param for Option<T> {
+    fn argument(&self) -> Argument<'_> {
+        self.as_ref().map_or(T::NULL, T::argument)
+    }
+}
+
+impl<T: Param + ?Sized> Param for &T {
+    fn argument(&self) -> Argument<'_> {
+        T::argument(self)
+    }
+}
+
+impl<T: Nullable + ?Sized> Nullable for &T {
+    const NULL: Argument<'static> = T::NULL;
+}
+
+/// A statement's parameters: an array of one type, a slice, or [`params!`]. It need not use the last ones.
+pub(super) trait Params {
+    fn arguments(&self) -> Vec<Argument<'_>>;
+}
+
+impl<T: Param> Params for &[T] {
+    fn arguments(&self) -> Vec<Argument<'_>> {
+        self.iter().map(T::argument).collect()
+    }
+}
+
+/// Apart from the other lengths, so that `[]` needs no type.
+impl Params for [i64; 0] {
+    fn arguments(&self) -> Vec<Argument<'_>> {
+        Vec::new()
+    }
+}
+
+macro_rules! arrays {
+    ($($length:literal)*) => {$(
+        impl<T: Param> Params for [T; $length] {
+            fn arguments(&self) -> Vec<Argument<'_>> {
+                self.iter().map(T::argument).collect()
+            }
+        }
+    )*};
+}
+arrays!(1 2 3 4);
+
+macro_rules! params {
+    ($($value:expr),+ $(,)?) => {
+        &[$(&$value as &dyn $crate::store::sql::Param),+] as &[&dyn $crate::store::sql::Param]
+    };
+}
+pub(super) use params;
+
+pub(super) enum Row<'r> {
+    Sqlite(&'r rusqlite::Row<'r>),
+    Postgres(&'r [Value]),
+}
+
+pub(super) type Read<T> = rusqlite::Result<T>;
+
+pub(super) trait RowReader<T>: FnMut(&Row<'_>) -> Read<T> {}
+impl<T, F: FnMut(&Row<'_>) -> Read<T>> RowReader<T> for F {}
+
+impl Row<'_> {
+    pub fn get_ref(&self, column: usize) -> Read<ValueRef<'_>> {
+        match self {
+            Self::Sqlite(row) => row.get_ref(column),
+            Self::Postgres(values) => {
+                values.get(column).map(ValueRef::from).ok_or(rusqlite::Error::InvalidColumnIndex(column))
+            }
+        }
+    }
+
+    pub fn get<T: FromSql>(&self, column: usize) -> Read<T> {
+        if let Self::Sqlite(row) = self {
+            return row.get(column);
+        }
+        let value = self.get_ref(column)?;
+        let wrong =
+            |why: FromSqlError| rusqlite::Error::FromSqlConversionFailure(column, value.data_type(), why.into());
+        T::column_result(value).map_err(wrong)
+    }
+}
+
+pub(super) fn first<T: FromSql>(row: &Row<'_>) -> Read<T> {
+    row.get(0)
+}
+
+pub(super) fn pair<A: FromSql, B: FromSql>(row: &Row<'_>) -> Read<(A, B)> {
+    Ok((row.get(0)?, row.get(1)?))
+}
+
+pub(super) fn count_in(row: &Row<'_>, column: usize) -> Read<u64> {
+    Ok(row.get::<i64>(column)?.max(0) as u64)
+}

@@ -1,0 +1,111 @@
+//! A write in progress, and all that happens at its commit.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::snapshot::{Link, Purpose};
+use super::sql::Params;
+use super::vectors::Sum;
+use super::{Snapshot, Store, connection, first};
+use crate::drawer::DrawerNo;
+use crate::error::Result;
+use crate::{failpoint, ids};
+
+/// Dropping it without `commit` undoes it. Its reads see the whole palace, whatever the store's token.
+pub(super) struct Transaction<'s> {
+    snapshot: Snapshot<'s>,
+    /// The drawers that the index must look at again.
+    pub changed: BTreeSet<DrawerNo>,
+    /// By model: the sums of vectors that have changed, to be written once.
+    pub sums: RefCell<BTreeMap<i64, Sum>>,
+    pub has_events: Cell<bool>,
+    pub now: i64,
+}
+
+impl Store {
+    /// Refuses a token that is limited to some wings.
+    pub(super) fn begin(&self) -> Result<Transaction<'_>> {
+        self.require_all_wings("do that")?;
+        self.begin_within_limits()
+    }
+
+    /// For an operation that checks every row it touches against the token's wings.
+    pub(super) fn begin_within_limits(&self) -> Result<Transaction<'_>> {
+        self.prepare_to_write()?;
+        let (snapshot, now) = (self.open(Purpose::Writing)?, Timestamp::now().as_microsecond());
+        let (changed, sums, has_events) = Default::default();
+        let tx = Transaction { snapshot, changed, sums, has_events, now };
+        if !self.is_shared() {
+            tx.take_own_identity(&connection::identity(&self.path())?)?;
+        }
+        Ok(tx)
+    }
+
+    /// Makes sure that the replica's id is not also that of a palace which this one was copied from.
+    pub fn settle_identity(&self) -> Result<()> {
+        self.begin()?.commit()
+    }
+}
+
+impl<'s> std::ops::Deref for Transaction<'s> {
+    type Target = Snapshot<'s>;
+
+    fn deref(&self) -> &Snapshot<'s> {
+        &self.snapshot
+    }
+}
+
+impl Transaction<'_> {
+    /// A copy of the file would otherwise give its events and edits the same numbers as the original does.
+    fn take_own_identity(&self, identity: &str) -> Result<()> {
+        if self.the("SELECT fingerprint FROM palace", [], first::<String>)? != identity {
+            self.run("UPDATE palace SET fingerprint = ?1, replica = ?2", [identity, &ids::replica()])?;
+        }
+        Ok(())
+    }
+
+    /// Returns the new row's `no`.
+    pub fn insert(&self, sql: &str, params: impl Params) -> Result<i64> {
+        match self.link() {
+            Link::Sqlite(connection) => self.run(sql, params).map(|_| connection.db.last_insert_rowid()),
+            Link::Postgres(_) => self.the(&format!("{sql} RETURNING no"), params, first),
+        }
+    }
+
+    /// False, and nothing is changed, if it would give a row the key of another.
+    pub fn run_unless_taken(&self, sql: &str, params: impl Params) -> Result<bool> {
+        match self.link() {
+            Link::Sqlite(connection) => connection.run_unless_taken(sql, &params.arguments()),
+            Link::Postgres(session) => session.run_unless_taken(sql, &params.arguments()),
+        }
+    }
+
+    /// The next reading of the hybrid clock. It never goes back, whatever the wall clock does.
+    pub fn tick(&self) -> Result<String> {
+        self.the(
+            "UPDATE palace SET clock_count = CASE WHEN ?1 > clock_millis THEN 0 ELSE clock_count + 1 END,
+                               clock_millis = CASE WHEN ?1 > clock_millis THEN ?1 ELSE clock_millis END
+             RETURNING clock_millis, clock_count, replica",
+            [self.now / 1000],
+            |row| Ok(format!("{:013}-{:06x}-{}", row.get::<i64>(0)?, row.get::<i64>(1)?, row.get::<String>(2)?)),
+        )
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.check_gates()?;
+        self.write_sums()?;
+        self.log_changes()?;
+        failpoint::step("store.before_commit")?;
+        match self.link() {
+            Link::Sqlite(_) => drop(self.run("COMMIT", [])?),
+            Link::Postgres(session) => session.commit(self.has_events.get())?,
+        }
+        failpoint::step("store.after_commit")?;
+        if let Link::Sqlite(connection) = self.link() {
+            connection::keep_log_short(&connection.db, &self.store.path());
+        }
+        Ok(())
+    }
+}

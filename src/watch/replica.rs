@@ -1,0 +1,59 @@
+//! Replicating through a folder whenever it or the palace has changed.
+
+use std::time::{Duration, Instant};
+
+use palace::replicate::Replicator;
+use palace::{Error, Job, Palace};
+
+use crate::cli::replicate::summary;
+use crate::render::complain;
+
+const SHORTEST_PAUSE: Duration = Duration::from_secs(2);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
+/// A round reads the whole palace, so a large one is replicated less often: this many times as long passes between.
+const RESTS_PER_ROUND: u32 = 20;
+
+pub struct Replica {
+    replicator: Replicator,
+    next: Instant,
+    /// What has been said, and is not said again while it lasts.
+    told: Vec<String>,
+}
+
+impl Replica {
+    /// The first round is not forgiven, so that a wrong passphrase or folder ends the command.
+    pub fn start(replicator: Replicator, palace: &Palace, job: &Job<'_>) -> palace::Result<Self> {
+        let mut replica = Self { replicator, next: Instant::now(), told: Vec::new() };
+        replica.round(palace, job).map(|()| replica)
+    }
+
+    pub fn tend(&mut self, palace: &Palace, job: &Job<'_>) {
+        if Instant::now() < self.next {
+            return;
+        }
+        self.next = Instant::now() + SHORTEST_PAUSE;
+        match self.replicator.is_due(palace).and_then(|is_due| if is_due { self.round(palace, job) } else { Ok(()) }) {
+            Ok(()) | Err(Error::Interrupted) => {}
+            Err(error) => {
+                self.tell(vec![format!("cannot replicate: {error}")]);
+                self.next = Instant::now() + PAUSE_AFTER_FAILURE;
+            }
+        }
+    }
+
+    fn round(&mut self, palace: &Palace, job: &Job<'_>) -> palace::Result<()> {
+        let began = Instant::now();
+        let round = self.replicator.round(palace, job)?;
+        self.next = Instant::now() + SHORTEST_PAUSE.max(began.elapsed() * RESTS_PER_ROUND);
+        if round.files_read + round.files_written > 0 {
+            complain(summary(&round));
+        }
+        self.tell(round.problems);
+        Ok(())
+    }
+
+    fn tell(&mut self, problems: Vec<String>) {
+        problems.iter().filter(|problem| !self.told.contains(problem)).for_each(complain);
+        self.told = problems;
+    }
+}
