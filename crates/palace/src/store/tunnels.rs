@@ -109,10 +109,9 @@ impl Transaction<'_> {
             if new.id() == old.id() {
                 continue;
             }
-            match state {
-                // Or a merge would bring it back under its old names.
-                TunnelState::Kept => self.bury_tunnel(&old)?,
-                _ => drop(self.run("DELETE FROM tunnels WHERE id = ?1", [old.id()])?),
+            // Its row stays under the old names, or a merge would bring it back.
+            if state == TunnelState::Kept {
+                self.bury_tunnel(&old)?;
             }
             moved += usize::from(state == TunnelState::Kept);
             match self.tunnel_like(&new)? {
@@ -128,7 +127,6 @@ impl Transaction<'_> {
             let sql =
                 "INSERT OR IGNORE INTO deleted_hallways SELECT ?2, a, b, clock FROM deleted_hallways WHERE wing = ?1";
             self.run(sql, [change.wing, change.new_wing])?;
-            self.run("DELETE FROM deleted_hallways WHERE wing = ?1", [change.wing])?;
         }
         Ok(moved)
     }

@@ -31,7 +31,7 @@ fn kept(format: usize) -> PathBuf {
 
 /// A palace that is a copy of the kept one.
 fn copy_of(format: usize, home: &Path) -> Palace {
-    let palace = open(home, "copy");
+    let palace = Palace::new(crate::Settings::isolated(home.join("copy"), home.join("no models")));
     fs::create_dir(&palace.settings.folder).unwrap();
     fs::copy(kept(format).join(FILE_NAME), palace.store.path()).expect(REMAKE);
     palace
