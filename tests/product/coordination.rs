@@ -145,7 +145,7 @@ fn racing_writers_leave_no_gap_and_a_follower_sees_each_event_once() {
 
 #[test]
 fn a_wait_sees_a_writer_that_cannot_ring_it() {
-    let (world, elsewhere) = (World::without_model(), World::without_model());
+    let (world, elsewhere) = (World::without_model().on_sqlite(), World::without_model().on_sqlite());
     let mut server = world.server();
     let wait = server.begin("tools/call", json!({"name": "mempalace_event_wait", "arguments": {"writer": "far"}}));
     server.request("ping", json!({}));
@@ -175,7 +175,9 @@ fn a_wait_blocks_nothing_and_can_be_cancelled() {
     let await_sleepers = |count: usize| {
         let bells = || std::fs::read_dir(world.home.join(".mempalace/locks/bells")).map_or(0, Iterator::count);
         let pause = |_: &u32| std::thread::sleep(std::time::Duration::from_millis(10));
-        assert!(!cfg!(target_os = "linux") || (0..3000).inspect(pause).any(|_| bells() == count));
+        assert!(
+            !cfg!(target_os = "linux") || world.is_on_postgres() || (0..3000).inspect(pause).any(|_| bells() == count)
+        );
     };
     await_sleepers(1);
     server.send(json!({"method": "notifications/cancelled", "params": {"requestId": cancelled}}).to_string());
@@ -299,7 +301,7 @@ fn a_task_is_in_its_projects_wing_and_found_by_meaning_until_done() {
 
 #[test]
 fn a_salvaged_palace_goes_on_counting() {
-    let world = World::without_model();
+    let world = World::without_model().on_sqlite();
     let task = create_task(&world, "*", "abcdef1");
     let database = world.palace.join("palace.sqlite3");
     let mut bytes = std::fs::read(&database).unwrap();

@@ -35,7 +35,7 @@ fn assert_plain_failure(output: &Output, cause: &str) {
 
 #[test]
 fn a_full_disk_is_named_and_the_old_version_stays() {
-    let world = stocked();
+    let world = stocked().on_sqlite();
     world.write("house/log.md", filler("new", 2000));
     assert_plain_failure(&on_a_full_disk(&world, CLI, &["mine", "house"]).output().unwrap().into(), "disk is full");
     assert_eq!(world.json(&["status"])["drawers"], 101);
@@ -52,7 +52,7 @@ fn a_full_disk_is_named_and_the_old_version_stays() {
 
 #[test]
 fn a_read_only_palace_can_be_searched_and_says_why_it_takes_nothing() {
-    let world = stocked();
+    let world = stocked().on_sqlite();
     // Root ignores permissions, so then the commands run as nobody, from a copy that nobody can reach.
     let (is_root, program) = (world.home.metadata().unwrap().uid() == 0, world.home.join("mempalace"));
     assert!(world.command("cp", &[CLI, program.to_str().unwrap()]).status().unwrap().success());
@@ -73,7 +73,7 @@ fn a_read_only_palace_can_be_searched_and_says_why_it_takes_nothing() {
 
 #[test]
 fn the_palace_is_private() {
-    let world = stocked();
+    let world = stocked().on_sqlite();
     let _open = world.server().add("keeps the log files there");
     let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
     for folder in [world.palace.clone(), world.palace.join("index/v1")] {
@@ -86,7 +86,7 @@ fn the_palace_is_private() {
 
 #[test]
 fn damage_is_told_by_every_reader_and_repair_mends_it_under_a_running_server() {
-    let world = stocked();
+    let world = stocked().on_sqlite();
     let database = world.palace.join("palace.sqlite3");
     let file = fs::File::options().write(true).open(&database).unwrap();
     file.set_len(file.metadata().unwrap().len() - 8192).unwrap();

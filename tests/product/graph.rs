@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use palace::{Palace, Relabel, Settings};
+use palace::Relabel;
 use serde_json::{Value, json};
 
 use crate::world::{MCP, Server, World, strings};
@@ -190,7 +190,7 @@ fn tunnels_follow_a_wing_to_its_new_name_and_a_read_only_server_counts_no_use() 
     link(&mut server, ["old", "r"], ["new", "r"]);
     server.call("follow_tunnels", json!({"wing": "far", "room": "r"}));
 
-    let palace = Palace::new(Settings::isolated(world.palace.clone(), world.home.clone()));
+    let palace = world.open();
     palace.relabel_tunnels(Relabel { wing: "old", room: None, new_wing: "new", new_room: None }).unwrap();
     let mut read_only = Server::start(world.command(MCP, &["--read-only"]));
     assert_eq!(

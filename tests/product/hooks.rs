@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::world::{CLI, Output, World, strings};
 
 /// A world in which `setup` has been run.
-fn set_up(world: World) -> World {
+pub fn set_up(world: World) -> World {
     std::fs::create_dir(world.home.join(".mempalace")).unwrap();
     world
 }
@@ -41,7 +41,7 @@ fn fire(world: &World, host: &str, event: &str, payload: &Value) -> Child {
 }
 
 #[track_caller]
-fn hook(world: &World, host: &str, event: &str, payload: &Value) -> Value {
+pub fn hook(world: &World, host: &str, event: &str, payload: &Value) -> Value {
     answer(fire(world, host, event, payload))
 }
 
@@ -61,7 +61,7 @@ fn new_uuid() -> String {
 }
 
 /// Every drawer's text, sorted.
-fn stored(world: &World) -> Vec<String> {
+pub fn stored(world: &World) -> Vec<String> {
     let mut texts = strings(&world.json(&["list", "--limit", "500"])["drawers"], "text");
     texts.sort();
     texts

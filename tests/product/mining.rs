@@ -125,8 +125,8 @@ fn settings_and_flags_relabel_unchanged_files() {
 
 #[test]
 fn without_the_model_words_work_and_vectors_fill_in_later() {
-    let with_model = World::new();
-    let world = World::without_model().with("MEMPALACE_PALACE_PATH", with_model.palace.to_str().unwrap());
+    let with_model = World::new().on_sqlite();
+    let world = World::without_model().on_sqlite().with("MEMPALACE_PALACE_PATH", with_model.palace.to_str().unwrap());
     let folder = world.write("orchard/frost.md", FROST).parent().unwrap().to_str().unwrap().to_owned();
     assert!(world.ok(&["mine", &folder]).contains("by words only"));
     let found = world.run(&["search", "apricots"]);

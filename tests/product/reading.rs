@@ -128,7 +128,7 @@ fn a_note_can_replace_another_however_it_is_worded() {
 
 #[test]
 fn the_palace_is_found_where_mempalace_3_looks() {
-    let world = World::without_model();
+    let world = World::without_model().on_sqlite();
     let palace = |world: &World, flags: &[&str]| {
         let path = world.json(&[&["status"], flags].concat())["palace"].as_str().unwrap().to_owned();
         path.strip_prefix(world.home.to_str().unwrap()).unwrap().replace('\\', "/")

@@ -14,7 +14,7 @@ use crate::world::{Output, World, transcript_line};
 const NOTE: &str = "The vet said that our cat must lose weight.";
 
 /// Some of everything: a project, a conversation, notes, a deletion, a fact, a tunnel and a task.
-fn stock(world: &World) {
+pub fn stock(world: &World) {
     world.write("farm/plan.md", "# Plan\n\nSow the barley in May.");
     world.write("farm/src/yield.rs", "fn bushels() -> Vec<u32> {\n    vec![40]\n}\n");
     let turns = [("user", "Why is the invoice late?"), ("assistant", "The **ledger** was locked.")];
@@ -40,7 +40,10 @@ fn hand_out(world: &World, goal: &str) {
 }
 
 fn stocked() -> World {
-    let world = World::without_model();
+    with_stock(World::without_model())
+}
+
+fn with_stock(world: World) -> World {
     stock(&world);
     world
 }
@@ -50,13 +53,13 @@ fn path(world: &World, name: &str) -> String {
     world.home.join(name).to_str().unwrap().to_owned()
 }
 
-fn files_under(folder: &Path) -> Vec<PathBuf> {
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
 /// The files that hold `word`, in any letter case.
-fn holding(folder: &Path, word: &str) -> Vec<PathBuf> {
+pub fn holding(folder: &Path, word: &str) -> Vec<PathBuf> {
     let holds = |path: &PathBuf| String::from_utf8_lossy(&fs::read(path).unwrap()).to_lowercase().contains(word);
     files_under(folder).into_iter().filter(holds).collect()
 }

@@ -6,10 +6,13 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
 
 use encoder::{Model, ModelSpec, Origin};
+use palace::{Address, Palace, Settings};
 use serde_json::{Value, json};
 
 pub const CLI: &str = env!("CARGO_BIN_EXE_mempalace");
 pub const MCP: &str = env!("CARGO_BIN_EXE_mempalace-mcp");
+
+const NAMESPACE: &str = "MEMPALACE_PGVECTOR_NAMESPACE";
 
 /// The developer's own cache, so that a model is downloaded once and not for each test.
 static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -22,6 +25,20 @@ pub fn install(spec: &'static ModelSpec) {
     if !matches!(Model::open(spec, &cache), Ok(Some(_))) {
         Model::install(spec, &cache, &Origin::Hub { endpoint }, &mut |_, _| ()).expect("the tests need the model");
     }
+}
+
+/// The PostgreSQL that tests may use. Without one, says that the calling test is skipped.
+pub fn test_dsn() -> Option<String> {
+    let dsn = std::env::var("MEMPALACE_TEST_POSTGRES").ok();
+    if dsn.is_none() {
+        // The test runner would swallow `eprintln!`.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        let _ = writeln!(
+            std::io::stderr(),
+            "skipped {test}: it needs PostgreSQL; see MEMPALACE_TEST_POSTGRES in the README"
+        );
+    }
+    dsn
 }
 
 pub struct World {
@@ -56,7 +73,60 @@ impl World {
         let root = tempfile::tempdir().unwrap();
         let home = palace::resolve(root.path());
         let world = Self { _root: root, palace: home.join(".config/mempalace/palace"), home, variables: Vec::new() };
-        world.with("HF_HUB_OFFLINE", "1").with("TZ", "UTC")
+        let world = world.with("HF_HUB_OFFLINE", "1").with("TZ", "UTC");
+        match std::env::var("MEMPALACE_TEST_BACKEND").as_deref() {
+            Ok("pgvector") => world.on_postgres(&test_dsn().unwrap()),
+            _ => world,
+        }
+    }
+
+    /// Even when the suite runs on PostgreSQL: for a test of the palace's own files.
+    pub fn on_sqlite(mut self) -> Self {
+        self.variables.retain(|(name, _)| !names_postgres(name));
+        self
+    }
+
+    /// In a new namespace.
+    pub fn on_postgres(self, dsn: &str) -> Self {
+        let world = self.on_sqlite().with("MEMPALACE_BACKEND", "pgvector").with("MEMPALACE_PGVECTOR_DSN", dsn);
+        world.with(NAMESPACE, &format!("test_{:x}", fastrand::u64(..)))
+    }
+
+    /// Another machine that uses the same palace in PostgreSQL.
+    pub fn beside(self, other: &Self) -> Self {
+        let shared = other.variables.iter().filter(|(name, _)| names_postgres(name));
+        shared.fold(self.on_sqlite(), |world, (name, value)| world.with(name, value))
+    }
+
+    pub fn schema(&self) -> String {
+        format!("mempalace_{}", self.variable(NAMESPACE).unwrap())
+    }
+
+    pub fn is_on_postgres(&self) -> bool {
+        self.variable(NAMESPACE).is_some()
+    }
+
+    /// SQLite's file, or every row in PostgreSQL as text.
+    pub fn contents(&self) -> Vec<u8> {
+        let Some(dsn) = self.variable("MEMPALACE_PGVECTOR_DSN") else {
+            return std::fs::read(self.palace.join("palace.sqlite3")).unwrap();
+        };
+        let sql =
+            "SELECT string_agg(query_to_xml(format('TABLE %I.%I', schemaname, tablename), true, false, '')::text, ''
+                   ORDER BY tablename) FROM pg_tables WHERE schemaname = $1";
+        let row = postgres::Client::connect(dsn, postgres::NoTls).unwrap().query_one(sql, &[&self.schema()]).unwrap();
+        row.get::<_, Option<String>>(0).unwrap_or_default().into()
+    }
+
+    /// Its palace through the library, with no model.
+    pub fn open(&self) -> Palace {
+        let dsn = self.variable("MEMPALACE_BACKEND").and(self.variable("MEMPALACE_PGVECTOR_DSN"));
+        let postgres = dsn.map(|dsn| Address::new(dsn, self.variable(NAMESPACE), None).unwrap());
+        Palace::new(Settings { postgres, ..Settings::isolated(self.palace.clone(), self.home.join("no models")) })
+    }
+
+    fn variable(&self, wanted: &str) -> Option<&str> {
+        self.variables.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
     }
 
     pub fn with(mut self, variable: &str, value: &str) -> Self {
@@ -123,6 +193,10 @@ impl World {
         texts.sort();
         texts
     }
+}
+
+fn names_postgres(variable: &str) -> bool {
+    variable == "MEMPALACE_BACKEND" || variable.starts_with("MEMPALACE_PGVECTOR_")
 }
 
 /// The string under `key` in each object of a list.

@@ -7,7 +7,7 @@ mod text;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use palace::{Filter, Palace, Settings};
+use palace::Filter;
 
 use crate::world::{World, transcript_line};
 
@@ -23,29 +23,24 @@ fn holding(world: &World, wanted: impl AsRef<[u8]>) -> Vec<String> {
     let wanted = String::from_utf8_lossy(wanted.as_ref()).to_ascii_lowercase();
     // The bytes at either end may be part of a character that begins or ends outside.
     let wanted = wanted.trim_matches(|c: char| !c.is_ascii());
-    let has = |path: &PathBuf| {
-        let bytes = std::fs::read(path).unwrap_or_default();
-        // As text, since the standard library searches that quickly even in an unoptimised build.
-        String::from_utf8_lossy(&bytes).to_ascii_lowercase().contains(wanted)
-    };
+    // As text, since the standard library searches that quickly even in an unoptimised build.
+    let is_in = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).to_ascii_lowercase().contains(wanted);
+    let has = |path: &PathBuf| is_in(std::fs::read(path).unwrap_or_default());
+    let rows = (world.is_on_postgres() && is_in(world.contents())).then(|| "PostgreSQL".to_owned());
     let name = |path: PathBuf| path.file_name().unwrap().to_string_lossy().into_owned();
-    files_under(&world.palace).into_iter().filter(has).map(name).collect()
-}
-
-fn open(world: &World) -> Palace {
-    Palace::new(Settings::isolated(world.palace.clone(), PathBuf::new()))
+    files_under(&world.palace).into_iter().filter(has).map(name).chain(rows).collect()
 }
 
 /// Every term in the index's dictionaries, of deleted passages too. No other dictionary may lie in the folder.
 fn terms(world: &World) -> BTreeSet<String> {
-    let (dictionaries, files) = (open(world).dictionaries().unwrap(), files_under(&world.palace));
+    let (dictionaries, files) = (world.open().dictionaries().unwrap(), files_under(&world.palace));
     assert_eq!(files.iter().filter(|path| path.extension() == Some("term".as_ref())).count(), dictionaries.len());
     dictionaries.into_iter().flatten().collect()
 }
 
 /// The stored vectors of the drawers whose text has `word`.
 fn vectors_of(world: &World, word: &str) -> Vec<Vec<u8>> {
-    let (palace, word) = (open(world), word.to_lowercase());
+    let (palace, word) = (world.open(), word.to_lowercase());
     let drawers = palace.list(&Filter::default(), 1000, 0).unwrap().items.into_iter();
     let drawers = drawers.filter(|drawer| drawer.text.to_lowercase().contains(&word));
     drawers.flat_map(|drawer| palace.stored_vectors(&drawer.id).unwrap()).collect()

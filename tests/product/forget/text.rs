@@ -68,21 +68,25 @@ fn a_string_is_in_no_file_afterwards_with_a_server_running_and_after_mining_agai
     world.ok(&["compress"]);
     world.ok(&["hallways"]);
     world.write(".config/mempalace/palace/rooms/shop.json", json!({"rooms": [{"name": WORD}]}).to_string());
-    let damaged = world.write(".config/mempalace/palace/palace.damaged-1.sqlite3", WORD);
+    let damaged = (!world.is_on_postgres()).then(|| world.write(world.palace.join("palace.damaged-1.sqlite3"), WORD));
 
     let has_term = || terms(&world).iter().any(|term| term.contains("zorblax"));
     let vectors = vectors_of(&world, WORD);
     let vector_files = || Vec::from_iter(vectors.iter().flat_map(|vector| holding(&world, vector)));
     assert!(has_term() && vectors.len() >= 5 && vector_files().iter().any(|name| name.ends_with(".codes")));
-    assert!(holding(&world, WORD).iter().any(|name| name.ends_with("-wal")));
+    assert!(holding(&world, WORD).iter().any(|name| name.ends_with(if world.is_on_postgres() {
+        "PostgreSQL"
+    } else {
+        "-wal"
+    })));
 
     let preview = world.ok(&["forget", "--text", WORD]);
     assert!(preview.contains("my passphrase is [forgotten], keep it") && preview.contains("add --yes"), "{preview}");
-    assert!(damaged.exists() && has_term() && world.search("passphrase")[0].contains(WORD));
+    assert!(damaged.iter().all(|copy| copy.exists()) && has_term() && world.search("passphrase")[0].contains(WORD));
 
     let done = world.json(&["forget", "--text", WORD, "--yes"]);
     assert_eq!(done["out_of_reach"]["originals"].as_array().unwrap().len(), 2, "{done}");
-    assert_eq!(done["deleted_files"], json!([damaged]));
+    assert_eq!(done["deleted_files"], json!(damaged.as_slice()));
     let assert_gone = |when: &str| {
         assert_eq!(holding(&world, "zorblax"), NOWHERE, "{when}");
         assert_eq!(vector_files(), NOWHERE, "{when}");

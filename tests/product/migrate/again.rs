@@ -7,7 +7,7 @@ use crate::world::{World, strings};
 
 #[test]
 fn what_was_removed_or_changed_here_stays_so_and_what_is_new_there_arrives() {
-    let world = old::unpack(World::without_model(), "3.11.0");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.11.0");
     let chroma = Chroma::of(&world);
     for id in ["deleted here", "edited here", "edited there", "moved there"] {
         chroma.upsert(id, &old::note(&format!("First: {id}")));
@@ -51,7 +51,7 @@ fn what_was_removed_or_changed_here_stays_so_and_what_is_new_there_arrives() {
 
 #[test]
 fn a_transcript_that_the_python_program_mined_afresh_loses_nothing() {
-    let world = old::unpack(World::without_model(), "3.4.1");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.4.1");
     let id = "drawer_chats_general_eb7ce0c89c9846959b83aefd";
     world.ok(&["migrate"]);
     Chroma::of(&world).upsert(id, &json!({"chroma:document": "> Which varnish?\nSpirit."}));
@@ -66,7 +66,7 @@ fn a_transcript_that_the_python_program_mined_afresh_loses_nothing() {
 #[cfg(unix)]
 #[test]
 fn it_works_while_the_python_program_holds_the_lock_and_says_so() {
-    let world = old::unpack(World::without_model(), "3.4.1");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.4.1");
     let lock_folder = &world.home.join(".mempalace/locks");
     let request = palace::locks::PalaceLockRequest {
         lock_folder,
@@ -83,7 +83,7 @@ fn it_works_while_the_python_program_holds_the_lock_and_says_so() {
 #[test]
 fn what_has_been_forgotten_is_kept_out_of_all_that_is_imported() {
     for is_imported_first in [false, true] {
-        let world = old::home("3.11.0");
+        let world = old::home("3.11.0").on_sqlite();
         let prompt = "> My code is <private>tulip-seven</private>.\nNoted.";
         Chroma::of(&world)
             .upsert("prompt", &json!({"chroma:document": prompt, "ingest_mode": "convos", "source_file": "/a"}));
@@ -111,7 +111,7 @@ fn what_has_been_forgotten_is_kept_out_of_all_that_is_imported() {
 
 #[test]
 fn a_forgotten_source_stays_out_when_the_python_program_mines_more_of_it() {
-    let world = old::home("3.11.0");
+    let world = old::home("3.11.0").on_sqlite();
     let mined = |id: &str, path: &str, text: &str| {
         Chroma::of(&world).upsert(id, &json!({"chroma:document": text, "ingest_mode": "convos", "source_file": path}));
     };

@@ -16,7 +16,7 @@ fn index_files(world: &World, name: &str) -> Vec<PathBuf> {
 #[test]
 fn truncated_or_deleted_index_files_cost_only_their_vectors() {
     for (release, deletes) in RELEASES.into_iter().flat_map(|release| [(release, false), (release, true)]) {
-        let world = old::home(release);
+        let world = old::home(release).on_sqlite();
         for path in index_files(&world, "data_level0.bin") {
             match deletes {
                 true => fs::remove_dir_all(path.parent().unwrap()).unwrap(),
@@ -43,7 +43,7 @@ fn vectors_that_are_not_the_texts_own_are_never_used() {
         ("data_level0.bin", |bytes| bytes.chunks_exact_mut(1676).for_each(|element| element[1668] ^= 1)),
     ];
     for (name, spoil) in spoilers {
-        let world = old::home("3.4.1");
+        let world = old::home("3.4.1").on_sqlite();
         Chroma::of(&world).db.execute_batch("DELETE FROM embeddings_queue").unwrap();
         for path in index_files(&world, name) {
             let mut bytes = fs::read(&path).unwrap();
@@ -59,7 +59,7 @@ fn vectors_that_are_not_the_texts_own_are_never_used() {
 #[test]
 fn writes_that_a_crash_left_in_the_queue_are_applied() {
     for is_garbled in [false, true] {
-        let world = old::unpack(World::without_model(), "3.11.0");
+        let world = old::unpack(World::without_model().on_sqlite(), "3.11.0");
         let chroma = Chroma::of(&world);
         chroma.upsert("edited", &old::note("Before."));
         chroma.upsert("deleted", &old::note("Deleted."));
@@ -79,7 +79,7 @@ fn writes_that_a_crash_left_in_the_queue_are_applied() {
 
 #[test]
 fn a_write_that_was_cut_off_is_undone_in_a_copy() {
-    let (crashed, world) = (old::unpack(World::without_model(), "3.4.1"), old::home("3.4.1"));
+    let (crashed, world) = (old::unpack(World::without_model().on_sqlite(), "3.4.1"), old::home("3.4.1").on_sqlite());
     let chroma = Chroma::of(&crashed);
     chroma.db.execute_batch("PRAGMA synchronous = FULL; BEGIN; DELETE FROM embedding_metadata").unwrap();
     chroma.db.cache_flush().unwrap();
@@ -94,7 +94,7 @@ fn a_write_that_was_cut_off_is_undone_in_a_copy() {
 
 #[test]
 fn a_damaged_database_gives_what_is_readable_and_says_so() {
-    let world = old::unpack(World::without_model(), "3.4.1");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.4.1");
     Chroma::of(&world).add_notes(400);
     let path = world.palace.join("chroma.sqlite3");
     let mut bytes = fs::read(&path).unwrap();

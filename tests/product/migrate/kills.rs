@@ -56,7 +56,7 @@ fn a_kill_or_an_error_at_any_step_ends_in_the_same_palace() {
         let events = palace.replica().unwrap().version_vector;
         (Vec::from_iter(drawers), palace.timeline(None, 100, 0).unwrap(), events, tunnels)
     };
-    let fresh = || old::unpack(World::without_model(), "3.11.0");
+    let fresh = || old::unpack(World::without_model().on_sqlite(), "3.11.0");
     let (whole, mut steps) = (finished(&fresh()), BTreeSet::new());
     for at in 0.. {
         let (world, mut child) = (fresh(), Command::new(std::env::current_exe().unwrap()));
@@ -76,7 +76,7 @@ fn a_kill_or_an_error_at_any_step_ends_in_the_same_palace() {
 fn an_import_that_is_killed_half_way_is_finished_by_the_next_command() {
     const NOTES: usize = 2200;
     for release in old::RELEASES {
-        let world = old::unpack(World::without_model(), release);
+        let world = old::unpack(World::without_model().on_sqlite(), release);
         Chroma::of(&world).add_notes(NOTES);
         let before = old::files(&world.home);
         let mut child = world.command(CLI, &["migrate"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();

@@ -18,7 +18,7 @@ fn assert_once(texts: &[String], phrases: &[&str]) {
 #[test]
 fn the_same_files_in_the_same_place_or_in_a_moved_home_give_each_text_once() {
     for is_moved in [false, true] {
-        let world = old::unpack(World::without_model(), "3.11.0");
+        let world = old::unpack(World::without_model().on_sqlite(), "3.11.0");
         if !is_moved {
             Chroma::of(&world).settle_in(&world, "3.11.0");
         }
@@ -43,12 +43,12 @@ fn the_same_files_in_the_same_place_or_in_a_moved_home_give_each_text_once() {
 
 #[test]
 fn joined_lines_tool_output_and_raw_json_are_recognised() {
-    let world = old::unpack(World::without_model(), "3.1.0");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.1.0");
     world.ok(&["mine", "chats", "--mode", "convos"]);
     world.ok(&["mine", "choir"]);
     assert_once(&world.texts(), &["Hotter than", "cracked cello", "Week 9:", "Week 1:", "chapel seats"]);
 
-    let world = old::unpack(World::without_model(), "exact");
+    let world = old::unpack(World::without_model().on_sqlite(), "exact");
     world.ok(&["mine", "chats"]);
     assert_once(&world.texts(), &["crosses midnight", "show twice", "winter boats", "Manila"]);
 }
@@ -56,7 +56,7 @@ fn joined_lines_tool_output_and_raw_json_are_recognised() {
 #[test]
 fn a_transcript_that_has_lost_its_beginning_middle_or_end_loses_nothing() {
     for lost in [0..4, 4..6, 6..8, 7..8, 1..8, 3..4, 5..6] {
-        let world = old::unpack(World::without_model(), "exact");
+        let world = old::unpack(World::without_model().on_sqlite(), "exact");
         let whole = fs::read_to_string(world.home.join("chats/ferry.jsonl")).unwrap();
         let kept = whole.split_inclusive('\n').enumerate().filter(|(number, _)| !lost.contains(number));
         world.write("chats/ferry.jsonl", kept.map(|(_, line)| line).collect::<String>());
@@ -72,7 +72,7 @@ fn a_transcript_that_has_lost_its_beginning_middle_or_end_loses_nothing() {
 
 #[test]
 fn a_changed_file_is_mirrored_but_edits_and_notes_about_it_stay() {
-    let world = old::unpack(World::without_model(), "3.11.0");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.11.0");
     let chroma = Chroma::of(&world);
     let firings = world.home.join("projects/Kiln Log/notes/firings.md");
     chroma.settle_in(&world, "3.11.0");
@@ -91,7 +91,7 @@ fn a_changed_file_is_mirrored_but_edits_and_notes_about_it_stay() {
 
 #[test]
 fn chunks_that_arrive_after_our_mine_do_not_double_it() {
-    let world = old::unpack(World::without_model(), "3.4.1");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.4.1");
     Chroma::of(&world).settle_in(&world, "3.4.1");
     let (store, aside) = (world.palace.join("chroma.sqlite3"), world.home.join("aside"));
     fs::rename(&store, &aside).unwrap();
@@ -103,7 +103,7 @@ fn chunks_that_arrive_after_our_mine_do_not_double_it() {
 
 #[test]
 fn another_projects_file_of_the_same_name_takes_nothing() {
-    let world = old::unpack(World::without_model(), "3.4.1");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.4.1");
     world.write("hall/venue.txt", fs::read(world.home.join("choir/venue.txt")).unwrap());
     world.ok(&["mine", "hall"]);
     assert_eq!(world.json(&["status"])["wings"]["choir"]["general"], 3);
@@ -111,7 +111,7 @@ fn another_projects_file_of_the_same_name_takes_nothing() {
 
 #[test]
 fn a_hook_imports_and_its_turns_take_the_place_of_the_old_chunks() {
-    let world = old::unpack(World::without_model(), "exact");
+    let world = old::unpack(World::without_model().on_sqlite(), "exact");
     let payload =
         json!({"session_id": "s-1", "transcript_path": world.home.join("chats/ferry.jsonl"), "cwd": world.home});
     let payload = world.write("payload.json", payload.to_string());

@@ -11,7 +11,7 @@ use crate::world::{CLI, MCP, Server, World};
 
 #[test]
 fn the_first_command_imports_and_the_second_says_nothing() {
-    let world = old::home("3.4.1");
+    let world = old::home("3.4.1").on_sqlite();
     world.ok(&["completions", "bash"]);
     assert!(!world.palace.join("palace.sqlite3").exists());
     let first = world.run(&["search", "membership fee", "--json"]);
@@ -28,7 +28,7 @@ fn the_first_command_imports_and_the_second_says_nothing() {
 
 #[test]
 fn commands_that_start_together_import_once() {
-    let world = old::unpack(World::without_model(), "3.11.0");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.11.0");
     let outputs = std::thread::scope(|scope| {
         [(); 4]
             .map(|()| scope.spawn(|| world.command(CLI, &["status", "--json"]).output().unwrap()))
@@ -43,7 +43,7 @@ fn commands_that_start_together_import_once() {
 
 #[test]
 fn the_first_tool_call_imports_and_a_read_only_server_says_what_to_run() {
-    let world = old::home("3.1.0");
+    let world = old::home("3.1.0").on_sqlite();
     let before = old::files(&world.home);
     let mut reader = Server::start(world.command(MCP, &["--read-only"]));
     let refusal = reader.refusal("search", json!({"query": "glue"}));
@@ -57,7 +57,7 @@ fn the_first_tool_call_imports_and_a_read_only_server_says_what_to_run() {
 
 #[test]
 fn a_tool_call_does_not_wait_long_for_an_import_and_says_that_it_is_unfinished() {
-    let world = old::unpack(World::without_model(), "3.4.1");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.4.1");
     let chroma = Chroma::of(&world);
     chroma.db.execute_batch("BEGIN EXCLUSIVE").unwrap();
     let mut server = world.server();
@@ -74,7 +74,7 @@ fn a_tool_call_does_not_wait_long_for_an_import_and_says_that_it_is_unfinished()
 
 #[test]
 fn slices_with_no_time_at_all_each_get_on_and_add_up() {
-    let world = old::unpack(World::without_model(), "3.11.0");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.11.0");
     Chroma::of(&world).add_notes(500);
     let open = || Palace::new(Settings::isolated(world.palace.clone(), world.home.join("no models")));
     let (mut slices, mut drawers) = (0, 0);
@@ -88,7 +88,7 @@ fn slices_with_no_time_at_all_each_get_on_and_add_up() {
 
 #[test]
 fn old_vectors_are_adopted_once_the_model_is_there() {
-    let world = old::home("3.4.1");
+    let world = old::home("3.4.1").on_sqlite();
     let offline = world.command(CLI, &["status"]).env("XDG_CACHE_HOME", world.home.join("none")).output().unwrap();
     assert!(String::from_utf8_lossy(&offline.stderr).contains("Only words find 8 drawers so far"), "{offline:?}");
     let palace = Palace::new(Settings::isolated(world.palace.clone(), world.home.join("none")));
@@ -102,7 +102,7 @@ fn a_palace_of_embeddinggemma_moves_to_the_multilingual_model_and_says_so() {
         ("palace/mempalace_embedder.json", r#"{"mempalace_drawers": {"model_name": "embeddinggemma"}}"#),
         ("config.json", r#"{"embedding_model": "embeddinggemma"}"#),
     ] {
-        let world = old::unpack(World::without_model(), "3.1.0");
+        let world = old::unpack(World::without_model().on_sqlite(), "3.1.0");
         world.write(format!(".mempalace/{file}"), content);
         let output = world.run(&["status", "--json"]);
         assert_eq!(output.err.matches("used embeddinggemma").count(), 1, "{output:?}");
@@ -114,14 +114,14 @@ fn a_palace_of_embeddinggemma_moves_to_the_multilingual_model_and_says_so() {
 
 #[test]
 fn a_named_palace_does_not_take_the_graph_of_the_default_one() {
-    let world = old::unpack(World::without_model(), "3.4.1");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.4.1");
     world.ok(&["status", "--palace", "other"]);
     assert!(!world.home.join("other").exists());
 }
 
 #[test]
 fn hooks_alone_bring_the_old_palace_into_the_brief() {
-    let world = old::unpack(World::without_model(), "3.11.0");
+    let world = old::unpack(World::without_model().on_sqlite(), "3.11.0");
     let folder = world.home.join("tide-table");
     std::fs::create_dir_all(&folder).unwrap();
     let brief = |number: u32| {

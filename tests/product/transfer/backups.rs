@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use serde_json::json;
 
-use super::{NOTE, assert_refused, files_under, hand_out, holding, path, stock, stocked};
+use super::{NOTE, assert_refused, files_under, hand_out, holding, path, stock, with_stock};
 use crate::world::{World, strings};
 
 fn found(server: &mut crate::world::Server, query: &str) -> Vec<String> {
@@ -14,7 +14,7 @@ fn found(server: &mut crate::world::Server, query: &str) -> Vec<String> {
 
 #[test]
 fn one_file_takes_a_palace_to_a_new_machine_with_its_vectors() {
-    let (old, new) = (World::new(), World::new());
+    let (old, new) = (World::new().on_sqlite(), World::new().on_sqlite());
     stock(&old);
     let made = old.json(&["backup", "all.db"]);
     assert_eq!(json!([made["drawers"], made["facts"], made["events"]]), json!([6, 1, 1]));
@@ -38,9 +38,10 @@ fn one_file_takes_a_palace_to_a_new_machine_with_its_vectors() {
 
 #[test]
 fn backups_and_restores_amid_writing_lose_no_acknowledged_note() {
-    let (world, written, stop) = (stocked(), AtomicU64::new(0), AtomicBool::new(false));
+    let (world, written, stop) =
+        (with_stock(World::without_model().on_sqlite()), AtomicU64::new(0), AtomicBool::new(false));
     let notes_in = |file: &str| {
-        let other = World::without_model();
+        let other = World::without_model().on_sqlite();
         other.ok(&["restore", file]);
         let number = |line: &str| line.split_once(r#""text":"note "#)?.1.split('"').next()?.parse::<u64>().ok();
         let mut numbers = Vec::from_iter(other.ok(&["export"]).lines().filter_map(number));
@@ -74,7 +75,7 @@ fn backups_and_restores_amid_writing_lose_no_acknowledged_note() {
 
 #[test]
 fn a_running_server_sees_a_restore_and_its_undoing() {
-    let world = stocked();
+    let world = with_stock(World::without_model().on_sqlite());
     world.ok(&["backup", "old.db"]);
     let mut server = world.server();
     let id = server.call("list_drawers", json!({"wing": "notes"}))["drawers"][0]["drawer_id"].take();
@@ -96,7 +97,7 @@ fn a_running_server_sees_a_restore_and_its_undoing() {
 
 #[test]
 fn what_was_forgotten_since_a_backup_stays_forgotten() {
-    let world = stocked();
+    let world = with_stock(World::without_model().on_sqlite());
     let id = world.server().add("The safe opens with zanzibar.");
     world.ok(&["backup", "old.db"]);
     world.ok(&["forget", "--text", "Barley", "--yes"]);
@@ -122,7 +123,7 @@ fn a_damaged_palace_is_not_backed_up_and_can_be_restored_over() {
             bytes[at] = b'p';
         },
     ];
-    let world = stocked();
+    let world = with_stock(World::without_model().on_sqlite());
     let (database, export) = (world.palace.join("palace.sqlite3"), world.ok(&["export"]));
     world.ok(&["backup", "good.db"]);
     let good = fs::read(world.home.join("good.db")).unwrap();
@@ -145,7 +146,7 @@ fn a_damaged_palace_is_not_backed_up_and_can_be_restored_over() {
 
 #[test]
 fn wrong_files_and_places_are_refused() {
-    let (world, fresh) = (stocked(), World::without_model());
+    let (world, fresh) = (with_stock(World::without_model().on_sqlite()), World::without_model().on_sqlite());
     let live = world.palace.join("palace.sqlite3");
     world.ok(&["export", "all.jsonl"]);
     assert_refused(world.run(&["backup", "all.jsonl"]), "already exists");
@@ -167,7 +168,7 @@ fn wrong_files_and_places_are_refused() {
 
 #[test]
 fn a_restore_waits_for_a_mine_and_then_names_it() {
-    let world = stocked().with("MEMPALACE_LOCK_WAIT_SECONDS", "0.1");
+    let world = with_stock(World::without_model().on_sqlite()).with("MEMPALACE_LOCK_WAIT_SECONDS", "0.1");
     world.ok(&["backup", "all.db"]);
     let mine = palace::locks::PalaceLockRequest {
         lock_folder: &world.home.join(".mempalace/locks"),

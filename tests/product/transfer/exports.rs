@@ -29,9 +29,9 @@ fn an_export_comes_back_byte_for_byte_and_importing_twice_changes_nothing() {
 
     for world in [&new, &old] {
         world.ok(&["repair"]);
-        let before = fs::read(world.palace.join("palace.sqlite3")).unwrap();
+        let before = world.contents();
         assert_eq!(world.ok(&["import", &file]), format!("Added 0 records, updated 0, and already had {records}.\n"));
-        assert!(fs::read(world.palace.join("palace.sqlite3")).unwrap() == before);
+        assert!(world.contents() == before);
     }
 }
 
@@ -158,7 +158,7 @@ fn a_bad_line_costs_only_itself_and_a_cut_is_noticed() {
 
 #[test]
 fn other_files_are_named_for_what_they_are() {
-    let (world, fresh) = (stocked(), World::without_model());
+    let (world, fresh) = (super::with_stock(World::without_model().on_sqlite()), World::without_model());
     world.ok(&["backup", "all.db"]);
     world.write("empty", "");
     world.write("newer.jsonl", r#"{"mempalace_export":{"version":2,"more":true}}"#);
