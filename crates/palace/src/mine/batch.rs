@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
+use super::pace::Pace;
 use super::{FileOutcome, MineReport, MineRequest};
 use crate::error::Result;
 use crate::failpoint;
@@ -10,8 +12,6 @@ use crate::job::{Job, Progress};
 use crate::locks::SourceLock;
 use crate::store::{Everywhere, Mined, Store, Tally};
 
-/// Other writers wait for a batch, so it is kept to some tens of milliseconds.
-const MOST_BYTES: usize = 1 << 20;
 /// Each holds a descriptor for its lock, and macOS allows 256 by default.
 const MOST_FILES: usize = 100;
 
@@ -62,6 +62,7 @@ pub(super) struct Batch<'a> {
     /// For each write, its file's index.
     owners: Vec<usize>,
     bytes: usize,
+    pace: Pace,
     /// The checksums of the secrets seen.
     secrets: HashSet<u32>,
 }
@@ -77,6 +78,7 @@ impl<'a> Batch<'a> {
             writes: Vec::new(),
             owners: Vec::new(),
             bytes: 0,
+            pace: Pace::new(),
             secrets: HashSet::new(),
         }
     }
@@ -118,7 +120,7 @@ impl<'a> Batch<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.bytes >= MOST_BYTES || self.files.len() >= MOST_FILES
+        self.bytes >= self.pace.bytes || self.files.len() >= MOST_FILES
     }
 
     /// Stores what has been gathered, then releases and reports the files that are complete.
@@ -127,7 +129,7 @@ impl<'a> Batch<'a> {
             self.writes.iter().map(Mined::most_added).collect()
         } else {
             failpoint::step("mine.before_batch")?;
-            self.store.file_mined(&self.writes, &self.request.agent)?
+            self.store_writes()?
         };
         for (owner, tally) in self.owners.drain(..).zip(tallies) {
             self.files[owner].tally += tally;
@@ -143,6 +145,17 @@ impl<'a> Batch<'a> {
             self.conclude(file.number, &file.path, &outcome);
         }
         Ok(())
+    }
+
+    fn store_writes(&mut self) -> Result<Vec<Tally>> {
+        let (began, is_full) = (Instant::now(), self.is_full());
+        let tallies = self.store.file_mined(&self.writes, &self.request.agent)?;
+        if is_full {
+            let (took, own) = (began.elapsed(), tallies.iter().map(|it| it.added + it.removed + it.updated).sum());
+            let last_change = self.store.snapshot()?.last_change()?.number;
+            std::thread::sleep(self.pace.after(self.bytes, took, own, last_change));
+        }
+        Ok(tallies)
     }
 
     pub fn conclude(&mut self, number: usize, path: &Path, outcome: &FileOutcome) {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod language;
+mod pace;
 mod project;
 mod reader;
 mod report;
