@@ -9,6 +9,7 @@ use encoder::{ModelSpec, Origin};
 use palace::legacy::PythonSettings;
 use palace::{Address, Endpoint, MineRequest, ModelChoice, ModelSettings, Palace, Settings};
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
 use crate::process;
 use crate::render::complain;
@@ -91,10 +92,22 @@ impl Config {
     }
 
     fn postgres_address(&self) -> palace::Result<Address> {
-        let parts = ["pgvector_namespace", "pgvector_shared_namespace"].into_iter().filter_map(|key| self.setting(key));
+        let own_name = self.setting("pgvector_shared_namespace").or_else(|| self.name_of_unusual_palace());
+        let parts = self.setting("pgvector_namespace").into_iter().chain(own_name);
         let (namespace, dsn) =
             (parts.reduce(|first, second| format!("{first}.{second}")), self.setting("pgvector_dsn"));
         Address::new(dsn.as_deref().unwrap_or(USUAL_DSN), namespace.as_deref(), variable("PGPASSWORD").as_deref())
+    }
+
+    /// Keeps one user's palaces apart on a server. It is the same on every machine that has the same path below `~`.
+    fn name_of_unusual_palace(&self) -> Option<String> {
+        let path =
+            Some(palace::resolve(&self.palace)).filter(|path| *path != palace::resolve(&self.folder.join("palace")))?;
+        let below_home = path.strip_prefix(palace::resolve(&self.home)).unwrap_or(&path);
+        let digest = Sha256::digest(below_home.to_string_lossy().replace('\\', "/"));
+        let name: String =
+            path.file_name()?.to_string_lossy().chars().filter(char::is_ascii_alphanumeric).take(12).collect();
+        Some(digest[..4].iter().fold(name + "-", |name, byte| format!("{name}{byte:02x}")))
     }
 
     /// Where the palace is, for people: its folder, or its server and schema.

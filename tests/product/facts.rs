@@ -16,7 +16,7 @@ fn holding(server: &mut Server, as_of: Option<&str>) -> Vec<String> {
 
 #[test]
 fn a_palace_has_one_graph_however_it_is_named() {
-    let world = World::without_model().on_sqlite();
+    let world = World::without_model();
     world.server().call("kg_add", job(json!({})));
     let mut named = Server::start(world.command(MCP, &["--palace", world.palace.to_str().unwrap()]));
     assert_eq!(holding(&mut named, None), ["Initech"]);

@@ -223,7 +223,7 @@ fn a_remote_client_reads_only_in_allowed_folders() {
 #[cfg(unix)]
 #[test]
 fn a_remote_mine_opens_no_side_file_beyond_the_folder() {
-    let world = World::without_model().on_sqlite();
+    let world = World::without_model();
     let secret = world.write("secret", "[z-a] hunter2: [");
     world.write("export/users.json", r#"[{"id": "U1", "name": "hunter2", "real_name": "hunter2"}]"#);
     let day = r#"[{"type": "message", "user": "U1", "text": "The pump is fixed.", "ts": "1789376400.000100"}]"#;

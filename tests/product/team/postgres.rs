@@ -69,6 +69,20 @@ fn many_nodes_may_be_the_first() {
 }
 
 #[test]
+fn another_folder_is_another_palace_unless_they_share_a_name() {
+    let Some(dsn) = test_dsn() else { return };
+    let desk = World::without_model().on_postgres(&dsn);
+    let laptop = World::without_model().beside(&desk);
+    let drawers = |world: &World, folder| world.json(&["--palace", folder, "status"])["drawers"].take();
+    desk.ok(&["--palace", "work/palace", "add", "x", "--wing", "w"]);
+    assert_eq!([drawers(&laptop, "work/palace"), drawers(&desk, "home/palace"), desk.texts().len().into()], [1, 0, 0]);
+
+    let [desk, laptop] = [desk, laptop].map(|world| world.with("MEMPALACE_PGVECTOR_SHARED_NAMESPACE", "ours"));
+    desk.ok(&["--palace", "one", "add", "y", "--wing", "w"]);
+    assert_eq!(drawers(&laptop, "other"), 1);
+}
+
+#[test]
 fn a_node_hears_of_events_and_forgetting_elsewhere() {
     let Some(dsn) = test_dsn() else { return };
     let here = World::new().on_postgres(&dsn);
