@@ -7,6 +7,7 @@
 
 mod corpus;
 mod measure;
+mod server_scan;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -30,6 +31,9 @@ struct Arguments {
     /// Measure only searches, notes and hooks, on any palaces that the last such run left
     #[arg(long)]
     daily: bool,
+    /// Keep the palaces in this PostgreSQL, in the schemas mempalace_scale_SIZE, which are replaced
+    #[arg(long, value_name = "DSN")]
+    postgres: Option<String>,
     #[arg(long, hide = true)]
     bench: bool,
 }
@@ -44,10 +48,10 @@ fn main() -> Result<()> {
 
     let mut columns = Vec::new();
     for &size in &arguments.sizes {
-        let home = std::path::absolute(
-            arguments.folder.join(format!("{}{size}", if arguments.daily { "daily" } else { "" })),
-        )?;
-        let mut trial = Trial::new(&corpus, size, home.clone());
+        let prefix = [("postgres", arguments.postgres.is_some()), ("daily", arguments.daily)];
+        let prefix: String = prefix.into_iter().filter_map(|(word, applies)| applies.then_some(word)).collect();
+        let home = std::path::absolute(arguments.folder.join(format!("{prefix}{size}")))?;
+        let mut trial = Trial::new(&corpus, size, home.clone(), arguments.postgres.as_deref());
         if !(arguments.daily && home.exists()) {
             trial.build()?;
             trial.vector_stage()?;
@@ -56,6 +60,7 @@ fn main() -> Result<()> {
         trial.commands()?;
         trial.hooks()?;
         if !arguments.daily {
+            trial.joining()?;
             trial.upkeep()?;
         }
         columns.push(trial.figures);

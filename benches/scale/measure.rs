@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::{SignedDuration, Timestamp};
-use palace::{Palace, Settings};
+use palace::{Address, Palace, Settings};
 use serde_json::{Value, json};
 
 use crate::corpus::Corpus;
@@ -27,6 +27,8 @@ pub struct Trial<'a> {
     corpus: &'a Corpus,
     size: usize,
     home: Home,
+    /// A DSN, and a namespace there.
+    postgres: Option<(&'a str, String)>,
     pub figures: Vec<(String, f64)>,
 }
 
@@ -46,8 +48,9 @@ fn turn(conversation: u64, number: usize, time: Timestamp, text: &str) -> String
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(corpus: &'a Corpus, size: usize, folder: PathBuf) -> Self {
-        Self { corpus, size, home: Home(folder), figures: Vec::new() }
+    pub fn new(corpus: &'a Corpus, size: usize, folder: PathBuf, dsn: Option<&'a str>) -> Self {
+        let postgres = dsn.map(|dsn| (dsn, format!("scale_{size}")));
+        Self { corpus, size, home: Home(folder), postgres, figures: Vec::new() }
     }
 
     fn record(&mut self, name: &str, figure: f64) {
@@ -69,12 +72,25 @@ impl<'a> Trial<'a> {
     }
 
     fn library(&self) -> Palace {
-        Palace::new(Settings::isolated(self.home.0.join("palace"), support::cache().join("mempalace/models")))
+        let postgres =
+            self.postgres.as_ref().map(|(dsn, name)| Address::new(dsn, Some(name), None).expect("it has been used"));
+        let settings = Settings::isolated(self.home.0.join("palace"), support::cache().join("mempalace/models"));
+        Palace::new(Settings { postgres, ..settings })
+    }
+
+    fn index_folder(&self) -> &'static str {
+        if self.postgres.is_some() { "postgres" } else { "index" }
     }
 
     /// Conversations of 100 turns, spread evenly over 100 wings and two years.
     pub fn build(&mut self) -> Result<()> {
         let _ = std::fs::remove_dir_all(&self.home.0);
+        if let Some((dsn, namespace)) = &self.postgres {
+            let config = json!({"backend": "pgvector", "pgvector_dsn": dsn, "pgvector_namespace": namespace});
+            self.home.write("config.json", &config.to_string());
+            let sql = format!("DROP SCHEMA IF EXISTS mempalace_{namespace} CASCADE");
+            postgres::Client::connect(dsn, postgres::NoTls)?.batch_execute(&sql)?;
+        }
         let texts: Vec<_> = (0..self.size).map(|passage| self.corpus.text(passage)).collect();
         let (start, step): (Timestamp, _) =
             (FIRST_DAY.parse()?, SignedDuration::from_hours(24 * DAYS) / self.size as i32);
@@ -91,7 +107,7 @@ impl<'a> Trial<'a> {
         let filling = timed(|| Ok(palace::bench::give_vectors(&self.library(), &vector_of)?))?;
         self.record("Storing and indexing the vectors, s", filling.as_secs_f64());
         self.record("Disk, MB", self.home.megabytes(""));
-        self.record("Disk for the index alone, MB", self.home.megabytes("index"));
+        self.record("Disk for the index alone, MB", self.home.megabytes(self.index_folder()));
         Ok(())
     }
 
@@ -185,6 +201,23 @@ impl<'a> Trial<'a> {
         self.median("Hook on a prompt", COLD_RUNS, |trial, query| trial.hook("prompt", conversation, query)).map(drop)
     }
 
+    /// What a machine pays that has no index yet of a palace in PostgreSQL.
+    pub fn joining(&mut self) -> Result<()> {
+        let Some((dsn, namespace)) = self.postgres.clone() else { return Ok(()) };
+        self.median("First search on a new machine", 5, |trial, query| {
+            std::fs::remove_dir_all(trial.home.0.join("palace")).or_else(|error| match error.kind() {
+                std::io::ErrorKind::NotFound => Ok(()),
+                _ => Err(error),
+            })?;
+            trial.run(&["search", query])
+        })?;
+        for (name, figure) in crate::server_scan::figures(dsn, &format!("mempalace_{namespace}"), self.corpus)? {
+            self.record(name, figure);
+        }
+        std::fs::create_dir_all(self.home.0.join("nothing"))?;
+        self.run(&["mine", "nothing", "--no-embed"])
+    }
+
     /// Last, since it changes the palace.
     pub fn upkeep(&mut self) -> Result<()> {
         let found = self.library().search(&palace::Query::new(self.corpus.text(0), 1))?;
@@ -192,7 +225,7 @@ impl<'a> Trial<'a> {
         self.record("Forgetting a drawer, s", by_id.as_secs_f64());
         let by_text = timed(|| self.run(&["forget", "--text", &self.corpus.text(1), "--yes"]))?;
         self.record("Forgetting a string, s", by_text.as_secs_f64());
-        std::fs::remove_dir_all(self.home.0.join("palace/index"))?;
+        std::fs::remove_dir_all(self.home.0.join("palace").join(self.index_folder()))?;
         std::fs::create_dir_all(self.home.0.join("nothing"))?;
         let rebuilding = timed(|| self.run(&["mine", "nothing", "--no-embed"]))?;
         self.record("Rebuilding the index, s", rebuilding.as_secs_f64());

@@ -50,7 +50,7 @@ arguments!(Integer(number => i64::from(*number)): u8, u16, u32);
 arguments!(Truth(truth => *truth): bool);
 arguments!(Real(number => *number): f64);
 arguments!(Real(number => f64::from(*number)): f32);
-arguments!(Text(text => Cow::Borrowed(&text[..])): str, String, Cow<'_, str>);
+arguments!(Text(text => Cow::Borrowed(text)): str, String, Cow<'_, str>);
 arguments!(Blob(bytes => &bytes[..]): Vec<u8>, [u8; 12], [u8; 16], [u8; 32]);
 
 impl Param for Code {
