@@ -1,6 +1,6 @@
 //! The encoder's speed on a folder of text files, beside what this CPU's multipliers can do.
 //!
-//!     cargo bench -p encoder --bench throughput -- FOLDER [MODEL]
+//!     cargo bench -p encoder --bench throughput -- FOLDER [MODEL [BACKEND]]
 //!
 //! FOLDER is absolute or relative to this crate. The model is installed if need be.
 
@@ -22,10 +22,13 @@ const QUERIES: [&str; 2] = [
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
     let Some(folder) = arguments.next() else {
-        println!("usage: cargo bench -p encoder --bench throughput -- FOLDER [MODEL]");
+        println!("usage: cargo bench -p encoder --bench throughput -- FOLDER [MODEL [BACKEND]]");
         return Ok(());
     };
     let spec = ModelSpec::named(arguments.next().as_deref().unwrap_or("minilm")).ok_or("no such model")?;
+    if arguments.next().is_some_and(|name| !encoder::choose_backend(&name)) {
+        return Err("this CPU has no such back end".into());
+    }
     let endpoint = std::env::var("HF_ENDPOINT").unwrap_or(Origin::HUGGING_FACE.into());
     let model = Model::install(spec, &cache()?, &Origin::Hub { endpoint }, &mut |_, _| {})?;
 

@@ -44,3 +44,9 @@ pub mod scan {
         crate::bert::Backend::best().dot_rows(query, rows, out);
     }
 }
+
+/// For the benchmark: takes a slower back end than the best. False if the CPU lacks it, or one is in use already.
+#[doc(hidden)]
+pub fn choose_backend(name: &str) -> bool {
+    bert::Backend::choose(name)
+}

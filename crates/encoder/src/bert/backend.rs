@@ -6,7 +6,9 @@ use super::scan::dot_rows;
 use super::scratch::Scratch;
 use super::tables::{BLOCK_ROWS, Tables, sum_block};
 use super::weights::Weights;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
+
+static IN_USE: OnceLock<Backend> = OnceLock::new();
 
 /// An instruction set that this CPU supports.
 #[derive(Clone, Copy)]
@@ -19,8 +21,12 @@ pub struct Backend {
 
 impl Backend {
     pub fn best() -> Self {
-        static BEST: LazyLock<Backend> = LazyLock::new(|| Backend::available()[0]);
-        *BEST
+        *IN_USE.get_or_init(|| Backend::available()[0])
+    }
+
+    /// False if the CPU lacks it, or one is in use already.
+    pub fn choose(name: &str) -> bool {
+        Self::available().into_iter().find(|backend| backend.name == name).is_some_and(|it| IN_USE.set(it).is_ok())
     }
 
     /// Fastest first; never empty.

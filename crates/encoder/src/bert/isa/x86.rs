@@ -46,7 +46,7 @@ impl Isa for Avx512 {
             let with_sign_of_a = _mm512_mask_sub_epi8(b, _mm512_movepi8_mask(a), _mm512_setzero_si512(), b);
             _mm512_dpbusd_epi32(sum, _mm512_abs_epi8(a), with_sign_of_a)
         };
-        dot2(sum: __m512i, a: __m512i, b: __m512i) -> __m512i = _mm512_dpwssd_epi32(sum, a, b);
+        dot2(sum: __m512i, a: __m512i, b: __m512i) -> __m512i = fused_dot2(sum, a, b);
         prefetch(p: *const u8) -> () = _mm_prefetch::<_MM_HINT_T0>(p.cast());
     }
 
@@ -56,6 +56,17 @@ impl Isa for Avx512 {
             sums[g] = _mm512_dpbusd_epi32(sums[g], activations[g], weights);
         }
     }
+}
+
+/// The optimiser splits the intrinsic into a multiplication and an addition, which is slower with this many sums.
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw,avx512vnni")]
+unsafe fn fused_dot2(mut sum: __m512i, a: __m512i, b: __m512i) -> __m512i {
+    std::arch::asm!(
+        "vpdpwssd {0}, {1}, {2}", inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b,
+        options(pure, nomem, nostack, preserves_flags),
+    );
+    sum
 }
 
 /// AVX2 and FMA, with or without AVX-VNNI.
