@@ -153,7 +153,7 @@ impl<'a> Batch<'a> {
         if is_full {
             let (took, own) = (began.elapsed(), tallies.iter().map(|it| it.added + it.removed + it.updated).sum());
             let last_change = self.store.snapshot()?.last_change()?.number;
-            std::thread::sleep(self.pace.after(self.bytes, took, own, last_change));
+            self.pace.after(self.bytes, took, own, last_change);
         }
         Ok(tallies)
     }
