@@ -84,6 +84,25 @@ fn refused_turns_are_kept_and_told_of() {
 }
 
 #[test]
+fn hooks_neither_recall_from_another_wing_nor_add_to_its_conversations() {
+    let server = World::without_model();
+    let (ada, guest) = (token(&server, "ada", &[]), token(&server, "guest", &["--wing", "garden"]));
+    let hub = Hub::serve(&server, &[]);
+    let (ada, guest) = (laptop(&hub, &ada), laptop(&hub, &guest));
+    stop(&ada, "one", &[DECISION]);
+    let asking = json!({"session_id": "two", "cwd": "/home/bo/billing", "prompt": "What was decided about QX-4471?"});
+    for (world, is_told) in [(&guest, false), (&ada, true)] {
+        let said = ["prompt", "session-start"].map(|event| hook(world, "claude-code", event, &asking));
+        assert_eq!(json!(said).to_string().contains("round invoices"), is_told, "{said:?}");
+    }
+
+    let line = transcript_line("one", 7, "user", "2026-03-01T09:00:00Z", "An intrusion.").replace("billing", "garden");
+    let intruding = json!({"session_id": "one", "transcript_path": guest.write("one.jsonl", line)});
+    assert!(hook(&guest, "claude-code", "stop", &intruding).to_string().contains("what another wing holds"));
+    assert!(!stored(&server).concat().contains("intrusion"));
+}
+
+#[test]
 fn a_project_that_opted_out_sends_nothing() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let world = set_up(World::without_model())

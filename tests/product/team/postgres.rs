@@ -32,6 +32,21 @@ fn an_export_moves_a_palace_there_and_back_whole() {
 }
 
 #[test]
+fn text_that_postgres_cannot_hold_as_it_is_comes_back_verbatim() {
+    let Some(dsn) = test_dsn() else { return };
+    let world = World::without_model().on_postgres(&dsn);
+    let text = "kiln \0 \\0 \\u0000 \u{1}0 \u{ffff} '); -- $1 ?1";
+    world.write("chats/a.jsonl", crate::world::transcript_line("a", 1, "user", "2026-03-01T09:00:00Z", text));
+    world.ok(&["mine", "chats"]);
+    assert_eq!(world.search("kiln"), [text.replace('\0', "\u{fffd}")], "a reader replaces only the NUL");
+    let event = json!({"type": "note", "stream": "s", "room": "r", "from_agent": "a", "metadata": {"text": text}});
+    world.server().call("event_append", event);
+    let secret = super::token(&world, "guest", &["--wing", "s"]);
+    let guest = super::Member { hub: &crate::hub::Hub::serve(&world, &[]), secret: &secret };
+    assert_eq!(guest.call("event_list", json!({}))["events"][0]["metadata"]["text"], text);
+}
+
+#[test]
 fn both_stores_have_the_same_columns() {
     let Some(dsn) = test_dsn() else { return };
     let (home, team) = (World::without_model().on_sqlite(), World::without_model().on_postgres(&dsn));
