@@ -11,8 +11,7 @@ use crate::world::{CLI, MCP, Output, Server, World, strings};
 
 const NOTE: &str = "The spare key hangs on the third hook.";
 
-fn stocked() -> World {
-    let world = World::without_model();
+fn stocked(world: World) -> World {
     world.write("house/key.md", NOTE);
     world.write("house/log.md", filler("old", 100));
     world.ok(&["mine", "house"]);
@@ -35,7 +34,7 @@ fn assert_plain_failure(output: &Output, cause: &str) {
 
 #[test]
 fn a_full_disk_is_named_and_the_old_version_stays() {
-    let world = stocked().on_sqlite();
+    let world = stocked(World::without_model().on_sqlite());
     world.write("house/log.md", filler("new", 2000));
     assert_plain_failure(&on_a_full_disk(&world, CLI, &["mine", "house"]).output().unwrap().into(), "disk is full");
     assert_eq!(world.json(&["status"])["drawers"], 101);
@@ -52,7 +51,7 @@ fn a_full_disk_is_named_and_the_old_version_stays() {
 
 #[test]
 fn a_read_only_palace_can_be_searched_and_says_why_it_takes_nothing() {
-    let world = stocked().on_sqlite();
+    let world = stocked(World::without_model().on_sqlite());
     // Root ignores permissions, so then the commands run as nobody, from a copy that nobody can reach.
     let (is_root, program) = (world.home.metadata().unwrap().uid() == 0, world.home.join("mempalace"));
     assert!(world.command("cp", &[CLI, program.to_str().unwrap()]).status().unwrap().success());
@@ -73,7 +72,7 @@ fn a_read_only_palace_can_be_searched_and_says_why_it_takes_nothing() {
 
 #[test]
 fn the_palace_is_private() {
-    let world = stocked().on_sqlite();
+    let world = stocked(World::without_model().on_sqlite());
     let _open = world.server().add("keeps the log files there");
     let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
     for folder in [world.palace.clone(), world.palace.join("index/v1")] {
@@ -86,7 +85,7 @@ fn the_palace_is_private() {
 
 #[test]
 fn damage_is_told_by_every_reader_and_repair_mends_it_under_a_running_server() {
-    let world = stocked().on_sqlite();
+    let world = stocked(World::without_model().on_sqlite());
     let database = world.palace.join("palace.sqlite3");
     let file = fs::File::options().write(true).open(&database).unwrap();
     file.set_len(file.metadata().unwrap().len() - 8192).unwrap();
@@ -107,7 +106,7 @@ fn damage_is_told_by_every_reader_and_repair_mends_it_under_a_running_server() {
 
 #[test]
 fn a_held_palace_lock_is_announced_and_then_fails_by_name() {
-    let world = stocked().with("MEMPALACE_LOCK_WAIT_SECONDS", "1");
+    let world = stocked(World::without_model()).with("MEMPALACE_LOCK_WAIT_SECONDS", "1");
     let locks = fs::read_dir(world.home.join(".mempalace/locks")).unwrap().map(|file| file.unwrap().path());
     let path = locks.into_iter().find(|path| path.to_string_lossy().contains("mine_palace_")).unwrap();
     fs::write(&path, "\x004242 python mine").unwrap();
