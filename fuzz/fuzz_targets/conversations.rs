@@ -16,6 +16,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Some(b'{') => "chat.jsonl",
         Some(b'[') => "conversations.json",
         Some(b'P') => "export.zip",
+        Some(0x1F | 0x28) => "chat.jsonl.zst",
         Some(b'S') => "opencode.db",
         _ => "chat.txt",
     };

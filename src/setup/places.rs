@@ -178,8 +178,11 @@ impl Places<'_> {
                 vec![history(folder.join("local-agent-mode-sessions"), &["*/*/local_*/.claude/projects/*/*.jsonl"])]
             }
             Host::Codex => vec![
-                history(folder.join("sessions"), &["*/*/*/rollout-*.jsonl", "rollout-*.jsonl"]),
-                history(folder.join("archived_sessions"), &["rollout-*.jsonl"]),
+                history(
+                    folder.join("sessions"),
+                    &["*/*/*/rollout-*.jsonl", "*/*/*/rollout-*.jsonl.zst", "rollout-*.jsonl"],
+                ),
+                history(folder.join("archived_sessions"), &["rollout-*.jsonl", "rollout-*.jsonl.zst"]),
             ],
             Host::Gemini => vec![history(folder.join("tmp"), &["*/chats/session-*.jsonl", "*/chats/session-*.json"])],
             Host::Cursor => vec![

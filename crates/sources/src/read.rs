@@ -125,6 +125,9 @@ fn read_file(
         archive::read(&mut input.file, &input.path, input.size, options, output)?;
         return Ok(None);
     }
+    if options.wants_conversations() && archive::is_compressed_json(&input.path, &head) {
+        return archive::read_compressed(input, &head, options, output).map(|()| None);
+    }
     if options.wants_conversations() && database::is_candidate(&input.path, &head, options) {
         return database::read(&input.path, options, resume, output);
     }

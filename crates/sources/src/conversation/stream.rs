@@ -1,6 +1,7 @@
 //! Tells which format a JSON file has, and feeds its records to that format's reader.
 
 use std::io::{self, BufRead, BufReader};
+use std::path::Path;
 
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -50,6 +51,11 @@ pub enum Verdict {
     NotJson,
 }
 
+pub fn has_json_name(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    ["json", "jsonl", "ndjson"].iter().any(|json| extension.eq_ignore_ascii_case(json))
+}
+
 /// Reads the input if it is JSON of a known format.
 pub fn read(
     input: &mut dyn Input,
@@ -58,7 +64,7 @@ pub fn read(
     output: &mut Output,
 ) -> Result<Verdict, ReadError> {
     let extension = input.path().extension().unwrap_or_default().to_ascii_lowercase();
-    let named_json = ["json", "jsonl", "ndjson"].iter().any(|json| extension == *json);
+    let named_json = has_json_name(input.path());
     let mut verdict = if named_json { Verdict::UnknownJson } else { Verdict::NotJson };
     for &(framing, forgiving) in attempts(head, named_json, extension != "json") {
         let (records, cut_off) = sample(input, framing, forgiving)?;

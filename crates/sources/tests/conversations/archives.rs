@@ -1,10 +1,11 @@
 //! Which archives are entered, and their limits.
 
 use std::fs;
+use std::io::Write;
 
 use sources::{Found, Mode, ReadError, ReadOptions, Skip};
 
-use crate::support::{Scratch, options, read, read_with, sample, zip, zip_folder};
+use crate::support::{Scratch, Store, options, prompt_row, read, read_with, sample, zip, zip_folder};
 
 #[test]
 fn only_an_export_is_entered_unasked() {
@@ -63,4 +64,67 @@ fn unpacking_stops_at_the_limit() {
     let bomb = zip((0..40).map(|number| (format!("{number}.zip"), &inner)));
     let reading = read(&scratch.write("bomb.zip", bomb), Mode::Conversations);
     assert!(matches!(reading.result, Err(ReadError::ArchiveTooLarge(limit)) if limit == 256 << 20));
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(bytes).unwrap();
+    packer.finish().unwrap()
+}
+
+fn zstd(bytes: &[u8]) -> Vec<u8> {
+    ruzstd::encoding::compress_to_vec(bytes, ruzstd::encoding::CompressionLevel::Fastest)
+}
+
+type Packer = fn(&[u8]) -> Vec<u8>;
+const PACKERS: [(&str, Packer); 2] = [("gz", gzip), ("zst", zstd)];
+
+#[test]
+fn a_compressed_log_is_the_same_conversation_as_its_plain_twin() {
+    let (scratch, log) = (Scratch::new(), fs::read(sample("formats/pi.jsonl")).unwrap());
+    let plain = read(&scratch.write("log.jsonl", &log), Mode::Auto);
+    for (extension, pack) in PACKERS {
+        let in_two_frames = [pack(&log[..100]), pack(&log[100..])].concat();
+        for bytes in [pack(&log), in_two_frames] {
+            let packed = read(&scratch.write(format!("log.jsonl.{extension}"), bytes), Mode::Auto);
+            assert_eq!(packed.lines(), plain.lines());
+            assert_eq!(Store::default().file(&plain).file(&packed).lines(), plain.lines());
+        }
+    }
+}
+
+#[test]
+fn other_compressed_files_are_skipped() {
+    let (scratch, log) = (Scratch::new(), prompt_row(1, "hello"));
+    for (extension, pack) in PACKERS {
+        for (name, text, mode) in [
+            ("data.json", "{\"a\": 1}", Mode::Auto),
+            ("log.tar", &log, Mode::Conversations),
+            ("log.jsonl", &log, Mode::Projects),
+        ] {
+            let path = scratch.write(format!("{name}.{extension}"), pack(text.as_bytes()));
+            assert_eq!(read(&path, mode).skips(), [Skip::Archive], "{name}.{extension}");
+        }
+    }
+}
+
+#[test]
+fn a_compressed_log_that_is_cut_or_spoilt_fails() {
+    let (scratch, log) = (Scratch::new(), String::from_iter((0..200).map(|number| prompt_row(number, "hello"))));
+    for (extension, pack) in PACKERS {
+        let whole = pack(log.as_bytes());
+        let mut spoilt = whole.clone();
+        *spoilt.last_mut().unwrap() ^= 1;
+        for bytes in [&whole[..whole.len() / 2], &spoilt] {
+            let result = read(&scratch.write(format!("log.jsonl.{extension}"), bytes), Mode::Auto).result;
+            assert!(matches!(result, Err(ReadError::Archive(_))), "{extension}: {result:?}");
+        }
+    }
+}
+
+#[test]
+fn a_compressed_log_stops_at_the_limit() {
+    let (scratch, blank) = (Scratch::new(), gzip(&vec![b'x'; 8 << 20]));
+    let path = scratch.write("bomb.jsonl.gz", blank.repeat(60));
+    assert!(matches!(read(&path, Mode::Conversations).result, Err(ReadError::ArchiveTooLarge(_))));
 }

@@ -1,21 +1,22 @@
 //! Zip archives. Members are read where they lie; nothing is unpacked to disk.
 
-use std::cell::Cell;
+mod allowance;
+mod compressed;
+
 use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use zip::ZipArchive;
 
+use self::allowance::Allowance;
+pub use self::compressed::{is_compressed_json, read_compressed};
 use crate::conversation::sidecar::is_in_export;
 use crate::read::{Input, Mode, Output, ReadError, ReadOptions, head_of, read_input, whole};
 use crate::{Found, Skip, document};
 
-/// An archive may unpack to this many times its size. Chat exports come to about ten times.
-const MAX_EXPANSION: u64 = 200;
-/// What any archive may unpack to, however small it is.
-const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
-const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+const GZIP: &[u8] = b"\x1F\x8B\x08";
+const ZSTANDARD: &[u8] = b"\x28\xB5\x2F\xFD";
 /// An archive inside an archive is entered; one inside that is not.
 const MAX_DEPTH: u32 = 2;
 /// An inner archive is held in memory.
@@ -28,9 +29,9 @@ pub fn is_zip(path: &Path, head: &[u8]) -> bool {
     (head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")) && !document::is_office(path, head)
 }
 
-/// gzip, Zstandard, xz, 7-Zip or RAR, which are never entered.
+/// gzip, Zstandard, xz, 7-Zip or RAR.
 pub fn is_other_archive(head: &[u8]) -> bool {
-    let marks: [&[u8]; 5] = [b"\x1F\x8B\x08", b"\x28\xB5\x2F\xFD", b"\xFD7zXZ\0", b"7z\xBC\xAF", b"Rar!\x1A"];
+    let marks: [&[u8]; 5] = [GZIP, ZSTANDARD, b"\xFD7zXZ\0", b"7z\xBC\xAF", b"Rar!\x1A"];
     marks.iter().any(|mark| head.starts_with(mark))
 }
 
@@ -47,8 +48,7 @@ pub fn read(
         output.skip(Skip::Archive);
         return Ok(());
     }
-    let limit = size.saturating_mul(MAX_EXPANSION).clamp(ALWAYS_ALLOWED_BYTES, MAX_UNPACKED_BYTES);
-    let allowance = Allowance { limit, used: Cell::new(0) };
+    let allowance = Allowance::for_archive_of(size);
     let mut file = BufReader::new(file);
     let mut archive = match Archive::open(&mut file, &allowance) {
         Ok(archive) => archive,
@@ -68,32 +68,6 @@ pub fn read(
 
 fn has_zip_name(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
-}
-
-/// How much may be unpacked. Real bytes are counted, because the sizes in an archive's directory can lie.
-struct Allowance {
-    limit: u64,
-    used: Cell<u64>,
-}
-
-impl Allowance {
-    fn is_spent(&self) -> bool {
-        self.used.get() > self.limit
-    }
-}
-
-struct Metered<'a, R> {
-    bytes: R,
-    allowance: &'a Allowance,
-}
-
-impl<R: Read> Read for Metered<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.allowance.is_spent() {
-            return Err(io::Error::other("too much was unpacked"));
-        }
-        self.bytes.read(buffer).inspect(|&count| self.allowance.used.update(|used| used + count as u64))
-    }
 }
 
 struct Archive<'a> {
@@ -146,9 +120,7 @@ impl<'a> Archive<'a> {
             let name = outer.as_ref().map_or_else(|| name.clone(), |outer| format!("{outer}/{name}"));
             output.member = Some(name.clone());
             let outcome = self.member(at).read(depth, is_export, options, output);
-            if self.allowance.is_spent() {
-                return Err(ReadError::ArchiveTooLarge(self.allowance.limit));
-            }
+            self.allowance.check()?;
             if let Err(error) = outcome {
                 output.send(Found::Failed { member: name, cause: error.to_string() });
             }
@@ -160,7 +132,7 @@ impl<'a> Archive<'a> {
     }
 
     fn unpack(&mut self, index: usize) -> io::Result<Box<dyn Read + '_>> {
-        Ok(Box::new(Metered { bytes: self.zip.by_index(index)?, allowance: self.allowance }))
+        Ok(self.allowance.meter(self.zip.by_index(index)?))
     }
 }
 
