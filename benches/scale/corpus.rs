@@ -1,6 +1,6 @@
 //! Real lines of prose with their real vectors, and as many more passages as are wanted, derived from those.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -82,7 +82,10 @@ fn dot(a: &[f32; DIMENSION], b: &[f32; DIMENSION]) -> f32 {
 
 fn choose_lines(texts: &Path) -> Result<Vec<String>> {
     let (mut lines, mut seen) = (Vec::new(), HashSet::new());
-    for file in sources::walk(texts, &sources::WalkOptions::default())?.files {
+    // One walk of the whole folder would pass over each crate in it, as a dependency.
+    let roots = BTreeSet::from_iter(texts.read_dir()?.flatten().map(|entry| entry.path()));
+    let walks = roots.iter().map(|root| sources::walk(root, &sources::WalkOptions::default()));
+    for file in walks.collect::<Result<Vec<_>, _>>()?.into_iter().flat_map(|walked| walked.files) {
         for line in std::fs::read_to_string(&file.path).unwrap_or_default().lines() {
             let words: Vec<_> = line.trim_start_matches(|c: char| !c.is_alphabetic()).split_whitespace().collect();
             let is_plain = |word: &&&str| word.trim_end_matches(['.', ',']).chars().all(char::is_alphabetic);
