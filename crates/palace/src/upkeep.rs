@@ -149,9 +149,14 @@ impl Upkeep {
         }
         let embedder = palace.embedders.obtain_verified(&model.name, job)?;
         let snapshot = palace.store.snapshot()?;
-        let done =
-            self.queue.iter().take_while(|waiting| matches!(snapshot.is_waiting(waiting.drawer, model.no), Ok(false)));
-        self.queue.drain(..done.count());
+        while !self.queue.is_empty() {
+            let next = Vec::from_iter(self.queue.iter().take(DRAWERS_PER_TURN).map(|waiting| waiting.drawer));
+            let waiting = snapshot.still_waiting(&next, model.no)?;
+            self.queue.drain(..next.iter().take_while(|no| !waiting.contains(no)).count());
+            if !waiting.is_empty() {
+                break;
+            }
+        }
         if self.queue.is_empty() || self.queue_model != model.no {
             (self.queue, self.queue_model) = (snapshot.backlog(model.no, None)?, model.no);
             self.queue.truncate(QUEUE_LENGTH);

@@ -1,6 +1,6 @@
 //! Giving vectors to the drawers that are waiting for them.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -70,13 +70,8 @@ impl Drain<'_> {
 
     fn embed_share(&self, share: &[Waiting]) -> Result<u64> {
         let snapshot = self.store.snapshot()?;
-        snapshot.read_drawers_ahead(&Vec::from_iter(share.iter().map(|waiting| waiting.drawer)))?;
-        let mut drawers = Vec::new();
-        for waiting in share {
-            if snapshot.is_waiting(waiting.drawer, self.model)? {
-                drawers.extend(snapshot.drawer_by_no(waiting.drawer)?);
-            }
-        }
+        let nos = Vec::from_iter(share.iter().map(|waiting| waiting.drawer));
+        let drawers = snapshot.drawers_by_no(snapshot.still_waiting(&nos, self.model)?)?;
         if drawers.is_empty() {
             return Ok(0);
         }
@@ -97,22 +92,17 @@ impl Embedder {
         model: i64,
         drawers: &[Vec<String>],
     ) -> Result<(Vec<Embedded>, u64)> {
-        let (mut codes, mut unknown) = (HashMap::new(), Vec::new());
-        for text in drawers.iter().flatten() {
-            let key = TextKey::of(text);
-            if let std::collections::hash_map::Entry::Vacant(slot) = codes.entry(key)
-                && slot.insert(store.known_code(model, &key)?).is_none()
-            {
-                unknown.push(text.as_str());
-            }
-        }
+        let mut codes = store.known_codes(model, drawers.iter().flatten().map(|text| TextKey::of(text)))?;
         drop(store);
+        let (texts, mut seen) = (drawers.iter().flatten().map(String::as_str), HashSet::new());
+        let unknown =
+            Vec::from_iter(texts.filter(|text| !codes.contains_key(&TextKey::of(text)) && seen.insert(*text)));
         for (text, vector) in unknown.iter().zip(self.embed(&unknown)?) {
-            codes.insert(TextKey::of(text), Some(Code::of(&vector)));
+            codes.insert(TextKey::of(text), Code::of(&vector));
         }
         let passage = |text: &String| {
             let key = TextKey::of(text);
-            (key, codes[&key].clone().expect("the model gives a vector for each text"))
+            (key, codes[&key].clone())
         };
         let vectors = drawers.iter().map(|texts| Embedded { model, passages: texts.iter().map(passage).collect() });
         Ok((vectors.collect(), unknown.len() as u64))

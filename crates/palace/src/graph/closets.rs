@@ -29,8 +29,7 @@ impl Palace {
         for batch in nos.chunks(BATCH) {
             job.proceed()?;
             let (snapshot, mut closets) = (self.store.snapshot()?, Vec::new());
-            for no in batch {
-                let Some(drawer) = snapshot.drawer_by_no(*no)? else { continue };
+            for drawer in snapshot.drawers_by_no(batch.iter().copied())? {
                 let mut masked = drawer.clone();
                 snapshot.mask([&mut masked])?;
                 let closet = codes.closet(&masked, self.settings.zone.to_datetime(drawer.said_at).date());

@@ -76,13 +76,14 @@ impl Palace {
         let mut nos = if cursor.is_some() { snapshot.edited_since_labelled(i64::MAX as usize)? } else { Vec::new() };
         nos.extend(snapshot.drawer_nos_after(cursor.unwrap_or(0), i64::MAX as usize)?);
         let mut unstored = FxHashMap::<_, (BTreeSet<_>, Vec<_>)>::default();
-        for no in nos {
+        for batch in nos.chunks(BATCH) {
             job.proceed()?;
-            let Some(drawer) = snapshot.drawer_by_no(no)? else { continue };
-            let labels = NewLabels::new(&drawer, lexicon.label(&drawer));
-            let (halls, entities) = unstored.entry(drawer.room_no).or_default();
-            halls.insert(labels.hall);
-            entities.extend(labels.entities);
+            for drawer in snapshot.drawers_by_no(batch.iter().copied())? {
+                let labels = NewLabels::new(&drawer, lexicon.label(&drawer));
+                let (halls, entities) = unstored.entry(drawer.room_no).or_default();
+                halls.insert(labels.hall);
+                entities.extend(labels.entities);
+            }
         }
         Ok(Labelled { snapshot, uses_store: cursor.is_some(), unstored })
     }

@@ -61,8 +61,7 @@ impl Palace {
         members.retain(|member| is_sortable(member) && !member.kind.is_tool());
         fastrand::Rng::with_seed(seed).shuffle(&mut members);
         let snapshot = self.store.snapshot()?;
-        let drawn = members.iter().take(size).filter_map(|member| snapshot.drawer_by_no(member.no).transpose());
-        let mut drawn = drawn.collect::<Result<Vec<_>>>()?;
+        let mut drawn = snapshot.drawers_by_no(members.iter().take(size).map(|member| member.no))?;
         snapshot.mask(&mut drawn).map(|()| drawn)
     }
 

@@ -164,7 +164,12 @@ impl Search<'_> {
 
         let (string, mut found) = (plain(literal.text), Vec::new());
         let mut last: Option<crate::drawer::Drawer> = None;
-        for id in rows.into_iter().take(MOST_READ) {
+        rows.truncate(MOST_READ);
+        for (at, &id) in rows.iter().enumerate() {
+            if at % ENOUGH_FOUND == 0 {
+                let next = rows[at..].iter().take(ENOUGH_FOUND).map(|&id| self.view.row(id).drawer);
+                self.store.read_drawers_ahead(&Vec::from_iter(next))?;
+            }
             let row = self.view.row(id);
             if last.as_ref().is_none_or(|drawer| drawer.no != row.drawer) {
                 last = self.store.drawer_by_no(row.drawer)?;

@@ -105,8 +105,9 @@ pub(super) fn nearest(
     let has_all = |row: &RowId| terms.list.iter().all(|term| term.is_in(*row));
     let by_words = rarest.into_iter().flatten().map(|posting| posting.row).filter(has_all).take(200);
 
-    let mut found = Vec::new();
-    for row in by_meaning.chain(by_words) {
+    let (rows, mut found) = (Vec::from_iter(by_meaning.chain(by_words)), Vec::new());
+    store.read_drawers_ahead(&Vec::from_iter(rows.iter().map(|&row| view.row(row).drawer)))?;
+    for row in rows {
         let Some(drawer) = store.drawer_by_no(view.row(row).drawer)? else { continue };
         let cosine = view.vector(row).zip(vector.as_ref()).map(|(stored, vector)| dot(&stored, vector).min(1.0));
         found.extend((drawer.text == text).then_some(1.0).or(cosine).map(|similarity| (drawer, similarity)));

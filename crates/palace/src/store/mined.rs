@@ -140,6 +140,14 @@ impl Store {
     }
 }
 
+fn section_ids(key: &str, sections: &[NewSection]) -> Vec<String> {
+    let mut repeats = HashMap::new();
+    let texts = sections.iter().map(|new| &new.section.text);
+    texts
+        .map(|text| ids::section(key, text, *repeats.entry(text).and_modify(|count| *count += 1).or_insert(0)))
+        .collect()
+}
+
 impl Transaction<'_> {
     /// Ids come from the sections `as_read`, so forgetting a string changes none.
     fn replace_document(&mut self, document: &MinedDocument, as_read: &[NewSection], agent: &str) -> Result<Tally> {
@@ -147,7 +155,6 @@ impl Transaction<'_> {
         if self.is_source_buried(&key, &document.path)? {
             return Ok(Tally::default());
         }
-        let buried = self.with_buried_lines(&key, &document.path)?;
         let room = self.room_no(&document.wing, &document.room)?;
         let old = self.all("SELECT id, no, clock IS NOT NULL FROM drawers WHERE source = ?1", [source], |row| {
             Ok((row.get::<String>(0)?, (row.get::<DrawerNo>(1)?, row.get::<bool>(2)?)))
@@ -155,15 +162,15 @@ impl Transaction<'_> {
         let mut old: HashMap<_, _> = old.into_iter().collect();
         let placed = self.placed_drawers(source, &document.wing)?;
         let chosen_rooms: HashMap<_, _> = placed.iter().map(|placed| (placed.no, placed.room)).collect();
-        let (mut tally, mut slot, mut repeats) = (Tally::default(), 0, HashMap::new());
-        for ((position, NewSection { section, passages }), read) in (0..).zip(&document.sections).zip(as_read) {
-            let repeat = repeats.entry(&read.section.text).and_modify(|count| *count += 1).or_insert(0);
-            let (id, place) = (ids::section(&key, &read.section.text, *repeat), place_text(&section.place));
-            let rest = self.without_lines_buried_under(&buried, &section.text)?;
-            let passages = &rest.as_ref().map_or(Cow::Borrowed(passages), |rest| Cow::Owned(embed::cut(rest, None)));
-            if let Some((no, is_edited)) =
-                old.remove(&id).map_or_else(|| self.adopt(&id, source), |own| Ok(Some(own)))?
-            {
+        let ids = section_ids(&key, as_read);
+        let taken = self.taken_ids(ids.iter().map(String::as_str).filter(|&id| !old.contains_key(id)))?;
+        let sections = self.unburied_sections(document, &key)?;
+        let (mut tally, mut slot, mut rows) = (Tally::default(), 0, Vec::new());
+        for ((position, new), id) in (0..).zip(&sections).zip(&ids) {
+            let NewSection { section, passages } = &**new;
+            let place = place_text(&section.place);
+            let known = if taken.contains(id) { self.adopt(id, source)? } else { old.remove(id) };
+            if let Some((no, is_edited)) = known {
                 tally.present += 1;
                 let room = chosen_rooms.get(&no).copied().unwrap_or(room);
                 let moved = self.run(
@@ -173,10 +180,10 @@ impl Transaction<'_> {
                     params![no, position, slot, place, section.heading, (!is_edited).then_some(room)],
                 )?;
                 self.changed.extend((moved > 0).then_some(no));
-            } else if !passages.is_empty() && !self.is_buried(&id)? {
+            } else if !passages.is_empty() && !taken.contains(id) {
                 tally.added += 1;
-                let no = self.insert_drawer(&NewRow {
-                    id: &id,
+                rows.push(NewRow {
+                    id,
                     kind: Kind::Section,
                     room,
                     source: Some(source),
@@ -189,22 +196,35 @@ impl Transaction<'_> {
                     added_by: Some(agent),
                     clock: None,
                     metadata: None,
-                    text: rest.as_ref().unwrap_or(&section.text),
+                    text: &section.text,
                     passages,
-                })?;
-                // New text goes to the room that was chosen for the text at its place, or just before it.
-                let before = placed[..placed.partition_point(|placed| placed.position <= position)].last();
-                if let Some(before) = before.filter(|before| before.position + 1 >= position) {
-                    self.place_like(no, before)?;
-                }
+                });
             }
             slot += passages.len() as u32;
+        }
+        for (no, &NewRow { position, .. }) in self.insert_drawers(&rows)?.into_iter().zip(&rows) {
+            // New text goes to the room that was chosen for the text at its place, or just before it.
+            let before = placed[..placed.partition_point(|placed| placed.position <= position)].last();
+            if let Some(before) = before.filter(|before| before.position + 1 >= position) {
+                self.place_like(no, before)?;
+            }
         }
         for (no, _) in old.into_values().filter(|(_, is_edited)| !is_edited) {
             tally.removed += 1;
             self.remove_drawer(no)?;
         }
         Ok(tally)
+    }
+
+    fn unburied_sections<'d>(&self, document: &'d MinedDocument, key: &str) -> Result<Vec<Cow<'d, NewSection>>> {
+        let buried = self.with_buried_lines(key, &document.path)?;
+        let unburied = |new: &'d NewSection| {
+            Ok(self.without_lines_buried_under(&buried, &new.section.text)?.map_or(Cow::Borrowed(new), |text| {
+                let passages = embed::cut(&text, None);
+                Cow::Owned(NewSection { section: Section { text, ..new.section.clone() }, passages })
+            }))
+        };
+        document.sections.iter().map(unburied).collect()
     }
 
     /// Finds the document by its path, else by its place in the project, else under its former name; or makes it.

@@ -7,6 +7,7 @@
 //! locks. Both let one writer in at a time, so the operations are written once, in SQL that both understand.
 
 pub(crate) mod browse;
+mod bulk;
 mod changes;
 mod drawers;
 mod events;
@@ -18,6 +19,7 @@ pub(crate) mod legacy;
 mod limits;
 mod locks;
 mod mined;
+mod models;
 mod notes;
 mod pool;
 mod postgres;
@@ -45,6 +47,7 @@ pub(crate) use self::events::{EventRange, Insist, NewEvent};
 pub(crate) use self::labels::NewLabels;
 pub(crate) use self::locks::{Everywhere, StoreLock};
 pub(crate) use self::mined::{ConversationPart, FileRecord, Mined, MinedDocument, NewSection, NewTurn, Tally};
+pub(crate) use self::models::{ModelRecord, Models};
 pub(crate) use self::notes::{DrawerEdit, NewNote};
 use self::pool::Pool;
 pub use self::postgres::Address;
@@ -58,7 +61,7 @@ pub use self::sqlite::Salvaged;
 use self::sqlite::{Connection, connection, format};
 pub(crate) use self::tasks::ProjectNames;
 use self::transaction::Transaction;
-pub(crate) use self::vectors::{EmbeddedDrawer, ModelRecord, Models, Waiting};
+pub(crate) use self::vectors::{EmbeddedDrawer, Waiting};
 use crate::error::{Error, Result};
 use crate::tokens::Token;
 use crate::{Settings, disk};

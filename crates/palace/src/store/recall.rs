@@ -4,6 +4,7 @@ mod early;
 mod injections;
 
 pub(crate) use early::early_id;
+pub(super) use early::is_early;
 pub(crate) use injections::Context;
 
 use super::rows::{read_drawer, select_drawers};

@@ -1,11 +1,12 @@
 //! A drawer as a row: reading one back, checked, and the few statements that write one.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use jiff::Timestamp;
 use rusqlite::types::Type;
 
-use super::sql::Read;
+use super::sql::{Argument, Param, Params, Read};
 use super::{Row, Transaction, first, params};
 use crate::drawer::{Drawer, DrawerNo, Kind, Place, Source};
 use crate::error::Result;
@@ -142,44 +143,76 @@ pub(super) struct NewRow<'a> {
     pub passages: &'a [Range<usize>],
 }
 
+/// A new row, with what is worked out from it.
+struct FullRow<'a> {
+    new: &'a NewRow<'a>,
+    handle: Option<i64>,
+    filed_at: i64,
+    metadata: Option<String>,
+    cuts: Option<Vec<u8>>,
+}
+
+impl Params for FullRow<'_> {
+    fn arguments(&self) -> Vec<Argument<'_>> {
+        let Self { new, handle, filed_at, metadata, cuts } = self;
+        let number = |number: u32| Argument::Integer(Some(number.into()));
+        vec![
+            new.id.argument(),
+            handle.argument(),
+            number(new.kind as u32),
+            new.room.argument(),
+            new.source.argument(),
+            number(new.position),
+            number(new.slot),
+            new.place.argument(),
+            new.heading.argument(),
+            new.speaker.argument(),
+            new.said_at.argument(),
+            filed_at.argument(),
+            new.added_by.argument(),
+            new.clock.argument(),
+            metadata.argument(),
+            cuts.argument(),
+            number(checksum(new.text)),
+            new.text.argument(),
+        ]
+    }
+}
+
 /// Every change to a drawer's text goes through these, which keep the change log and the backlog in step.
 impl Transaction<'_> {
     pub(super) fn insert_drawer(&mut self, new: &NewRow<'_>) -> Result<DrawerNo> {
-        let own = || new.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-        let signed = self.store.token().and_then(|_| self.signed(own(), WRITTEN_BY));
+        Ok(self.insert_drawers(std::slice::from_ref(new))?[0])
+    }
+
+    pub(super) fn insert_drawers(&mut self, rows: &[NewRow<'_>]) -> Result<Vec<DrawerNo>> {
         // An error undoes the whole transaction. `OR FAIL` spares SQLite a copy of each page to undo this row alone.
-        let no = self.insert(
+        let nos = self.insert_all(
             "INSERT OR FAIL INTO drawers (id, handle, kind, room, source, position, slot, place, heading, speaker,
                                           said_at, filed_at, added_by, clock, metadata, cuts, checksum, text)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)",
-            params![
-                new.id,
-                ids::handle_to_store(new.id),
-                new.kind as u8,
-                new.room,
-                new.source,
-                new.position,
-                new.slot,
-                new.place,
-                new.heading,
-                new.speaker,
-                new.said_at,
-                self.now,
-                new.added_by,
-                new.clock,
-                signed.as_ref().or(new.metadata.as_ref()),
-                pack_cuts(new.passages, new.text),
-                checksum(new.text),
-                new.text
-            ],
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            &Vec::from_iter(rows.iter().map(|new| self.full_row(new))),
         )?;
-        if !new.kind.is_tool() {
-            self.await_vectors(no, new.said_at, new.text.len())?;
+        let embedded = nos.iter().zip(rows).filter(|(_, new)| !new.kind.is_tool());
+        self.await_vectors(&Vec::from_iter(embedded.map(|(&no, new)| [no, new.said_at, new.text.len() as i64])))?;
+        for (&no, new) in nos.iter().zip(rows) {
+            self.note_statements(no, new.kind, new.text)?;
+            self.record_write("add_drawer", new.id)?;
         }
-        self.note_statements(no, new.kind, new.text)?;
-        self.record_write("add_drawer", new.id)?;
-        self.changed.insert(no);
-        Ok(no)
+        self.changed.extend(&nos);
+        Ok(nos)
+    }
+
+    fn full_row<'a>(&self, new: &'a NewRow<'a>) -> FullRow<'a> {
+        let own = || new.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let signed = self.store.token().and_then(|_| self.signed(own(), WRITTEN_BY));
+        FullRow {
+            new,
+            handle: ids::handle_to_store(new.id),
+            filed_at: self.now,
+            metadata: signed.or_else(|| new.metadata.clone()),
+            cuts: pack_cuts(new.passages, new.text),
+        }
     }
 
     pub(super) fn rewrite_drawer(&mut self, old: &Drawer, text: &str, passages: &[Range<usize>]) -> Result<()> {
@@ -189,7 +222,7 @@ impl Transaction<'_> {
         )?;
         self.release_vectors(old.no)?;
         if !old.kind.is_tool() {
-            self.await_vectors(old.no, old.said_at.as_microsecond(), text.len())?;
+            self.await_vectors(&[[old.no, old.said_at.as_microsecond(), text.len() as i64]])?;
         }
         self.note_statements(old.no, old.kind, text)?;
         self.changed.insert(old.no);
@@ -217,6 +250,13 @@ impl Transaction<'_> {
             Some(no) => Ok(no),
             None => self.insert("INSERT INTO rooms (wing, room) VALUES (?1, ?2)", [wing, room]),
         }
+    }
+
+    /// Those of `ids` that a drawer has, or had until it was deleted.
+    pub(super) fn taken_ids<'i>(&self, ids: impl Iterator<Item = &'i str>) -> Result<HashSet<String>> {
+        let sql = "SELECT column1 FROM (VALUES (?)) w
+                   WHERE coalesce((SELECT 1 FROM drawers WHERE id = column1), (SELECT 1 FROM tombstones WHERE id = column1)) = 1";
+        Ok(HashSet::from_iter(self.all_for(sql, &Vec::from_iter(ids.map(|id| [id])), first)?))
     }
 
     pub(super) fn is_buried(&self, id: &str) -> Result<bool> {

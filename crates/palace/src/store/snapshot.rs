@@ -88,7 +88,7 @@ impl<'s> Snapshot<'s> {
     }
 
     /// Calls `visit` for each row, until it returns false.
-    fn query(
+    pub(super) fn query(
         &self,
         sql: &str,
         arguments: &[Argument<'_>],

@@ -7,7 +7,7 @@ use rusqlite::types::{FromSql, FromSqlError, Value, ValueRef};
 use crate::embed::Code;
 
 /// One parameter. A null has a type too, since PostgreSQL cannot always tell it from the statement.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) enum Argument<'a> {
     Integer(Option<i64>),
     Truth(Option<bool>),
@@ -15,7 +15,7 @@ pub(super) enum Argument<'a> {
     Text(Option<Cow<'a, str>>),
     Blob(Option<&'a [u8]>),
     Vector(&'a Code),
-    /// Lists are read with `SELECT value FROM json_each(?)`.
+    /// Lists are read with `IN (SELECT value FROM json_each(?))`.
     Numbers(&'a [i64]),
     Names(&'a [&'a str]),
 }
@@ -100,7 +100,7 @@ impl<T: Nullable + ?Sized> Nullable for &T {
     const NULL: Argument<'static> = T::NULL;
 }
 
-/// A statement's parameters: an array of one type, a slice, or [`params!`]. It need not use the last ones.
+/// A statement's parameters: an array of one type, a slice, a tuple, or [`params!`]. It need not use the last ones.
 pub(super) trait Params {
     fn arguments(&self) -> Vec<Argument<'_>>;
 }
@@ -128,6 +128,24 @@ macro_rules! arrays {
     )*};
 }
 arrays!(1 2 3 4);
+
+impl Params for Vec<Argument<'_>> {
+    fn arguments(&self) -> Vec<Argument<'_>> {
+        self.clone()
+    }
+}
+
+impl<A: Param, B: Param> Params for (A, B) {
+    fn arguments(&self) -> Vec<Argument<'_>> {
+        vec![self.0.argument(), self.1.argument()]
+    }
+}
+
+impl<A: Param, B: Param, C: Param> Params for (A, B, C) {
+    fn arguments(&self) -> Vec<Argument<'_>> {
+        vec![self.0.argument(), self.1.argument(), self.2.argument()]
+    }
+}
 
 macro_rules! params {
     ($($value:expr),+ $(,)?) => {

@@ -1,6 +1,9 @@
 //! Adding mined turns to a conversation, which only ever grows.
 
+use std::borrow::Cow;
+
 use super::forget::Buried;
+use super::recall::is_early;
 use super::rows::NewRow;
 use super::{ConversationPart, NewTurn, Tally, Transaction, first, params};
 use crate::drawer::{Drawer, DrawerNo, Kind};
@@ -14,66 +17,16 @@ struct ConversationEnd {
     slot: u32,
 }
 
-impl Transaction<'_> {
-    pub(super) fn extend_conversation(&mut self, part: &ConversationPart, agent: &str) -> Result<Tally> {
-        let key = ids::digest(["conversation", &part.key]);
-        if self.is_source_buried(&key, &part.path)? {
-            return Ok(Tally::default());
-        }
-        let mut end = self.conversation_end(part, &key)?;
-        let mut tally = Tally::default();
-        self.retire_early_turns(part, (&mut end.position, &mut end.slot))?;
-        let buried = self.with_buried_lines(&key, &part.path)?;
-        for new in &part.turns {
-            let rest = self.without_lines_buried_under(&buried, &new.turn.text)?.map(|text| new.with_text(text));
-            if rest.as_ref().is_some_and(|rest| rest.passages.is_empty()) {
-                continue;
-            }
-            let new = rest.as_ref().unwrap_or(new);
-            let (mut id, text) = (new.id.clone(), new.turn.text.as_str());
-            let mut stored = self.drawer(&id)?;
-            stored.iter().try_for_each(|old| self.admit_room(old.room_no))?;
-            if let Some(old) = stored.as_ref().filter(|old| !old.text.starts_with(text))
-                && !self.is_edited(old.no)?
-                // The setting that masks secrets before they are stored may have changed.
-                && secrets::mask(&old.text) != text
-                && secrets::mask(text) != old.text
-            {
-                if text.starts_with(&old.text) {
-                    self.rewrite_drawer(old, text, &new.passages)?;
-                } else {
-                    // Reworded under the same id: both wordings were said, so both are kept.
-                    id = ids::variant(&id, text);
-                    stored = self.drawer(&id)?;
-                }
-            }
-            match stored {
-                Some(old) => {
-                    tally.present += 1;
-                    self.share_turn(&old, &mut end)?;
-                }
-                None if self.is_buried(&id)? || (id != new.id && self.is_buried(&new.id)?) => {}
-                None if self.is_overtaken(new, end.source)? => {}
-                None => {
-                    tally.added += 1;
-                    self.append_turn(&id, new, agent, &mut end)?;
-                }
-            }
-        }
-        let sql = "UPDATE sources SET next_position = ?2, next_slot = ?3 WHERE no = ?1";
-        self.run(sql, params![end.source, end.position, end.slot])?;
-        Ok(tally)
-    }
-
-    fn append_turn(&mut self, id: &str, new: &NewTurn, agent: &str, end: &mut ConversationEnd) -> Result<()> {
-        let kind = Kind::from(new.turn.role);
-        self.insert_drawer(&NewRow {
+impl ConversationEnd {
+    /// The row that comes next.
+    fn append<'a>(&mut self, id: &'a str, new: &'a NewTurn, agent: &'a str) -> NewRow<'a> {
+        let row = NewRow {
             id,
-            kind,
-            room: end.room,
-            source: Some(end.source),
-            position: end.position,
-            slot: end.slot,
+            kind: Kind::from(new.turn.role),
+            room: self.room,
+            source: Some(self.source),
+            position: self.position,
+            slot: self.slot,
             place: None,
             heading: None,
             speaker: new.turn.speaker.as_deref(),
@@ -83,10 +36,83 @@ impl Transaction<'_> {
             metadata: None,
             text: &new.turn.text,
             passages: &new.passages,
-        })?;
-        end.position += 1;
-        end.slot += if kind.is_threaded() { new.passages.len() as u32 } else { 0 };
-        Ok(())
+        };
+        self.position += 1;
+        self.slot += if row.kind.is_threaded() { new.passages.len() as u32 } else { 0 };
+        row
+    }
+}
+
+impl Transaction<'_> {
+    pub(super) fn extend_conversation(&mut self, part: &ConversationPart, agent: &str) -> Result<Tally> {
+        let key = ids::digest(["conversation", &part.key]);
+        if self.is_source_buried(&key, &part.path)? {
+            return Ok(Tally::default());
+        }
+        let mut end = self.conversation_end(part, &key)?;
+        let mut tally = Tally::default();
+        self.retire_early_turns(part, (&mut end.position, &mut end.slot))?;
+        let turns = self.unburied_turns(part, &key)?;
+        let (mut taken, mut rows) = (self.taken_ids(turns.iter().map(|new| new.id.as_str()))?, Vec::new());
+        for new in &turns {
+            if !is_early(&new.id) && taken.insert(new.id.clone()) {
+                tally.added += 1;
+                rows.push(end.append(&new.id, new, agent));
+            } else {
+                // What it is compared with may be among these.
+                self.insert_drawers(&std::mem::take(&mut rows))?;
+                tally += self.reconcile_turn(new, agent, &mut end)?;
+            }
+        }
+        self.insert_drawers(&rows)?;
+        let sql = "UPDATE sources SET next_position = ?2, next_slot = ?3 WHERE no = ?1";
+        self.run(sql, params![end.source, end.position, end.slot])?;
+        Ok(tally)
+    }
+
+    fn unburied_turns<'p>(&self, part: &'p ConversationPart, key: &str) -> Result<Vec<Cow<'p, NewTurn>>> {
+        let (buried, mut turns) = (self.with_buried_lines(key, &part.path)?, Vec::new());
+        for new in &part.turns {
+            match self.without_lines_buried_under(&buried, &new.turn.text)?.map(|text| new.with_text(text)) {
+                Some(rest) => turns.extend((!rest.passages.is_empty()).then_some(Cow::Owned(rest))),
+                None => turns.push(Cow::Borrowed(new)),
+            }
+        }
+        Ok(turns)
+    }
+
+    /// For a turn that may be stored already, or have been deleted.
+    fn reconcile_turn(&mut self, new: &NewTurn, agent: &str, end: &mut ConversationEnd) -> Result<Tally> {
+        let (mut id, text, mut tally) = (new.id.clone(), new.turn.text.as_str(), Tally::default());
+        let mut stored = self.drawer(&id)?;
+        stored.iter().try_for_each(|old| self.admit_room(old.room_no))?;
+        if let Some(old) = stored.as_ref().filter(|old| !old.text.starts_with(text))
+            && !self.is_edited(old.no)?
+            // The setting that masks secrets before they are stored may have changed.
+            && secrets::mask(&old.text) != text
+            && secrets::mask(text) != old.text
+        {
+            if text.starts_with(&old.text) {
+                self.rewrite_drawer(old, text, &new.passages)?;
+            } else {
+                // Reworded under the same id: both wordings were said, so both are kept.
+                id = ids::variant(&id, text);
+                stored = self.drawer(&id)?;
+            }
+        }
+        match stored {
+            Some(old) => {
+                tally.present += 1;
+                self.share_turn(&old, end)?;
+            }
+            None if self.is_buried(&id)? || (id != new.id && self.is_buried(&new.id)?) => {}
+            None if self.is_overtaken(new, end.source)? => {}
+            None => {
+                tally.added += 1;
+                self.insert_drawer(&end.append(&id, new, agent))?;
+            }
+        }
+        Ok(tally)
     }
 
     fn share_turn(&mut self, turn: &Drawer, end: &mut ConversationEnd) -> Result<()> {

@@ -1,32 +1,17 @@
-//! Vectors, the models that made them, and the backlog of drawers that have none yet.
+//! Vectors, and the backlog of drawers that have none yet.
 
 use std::collections::btree_map::Entry;
 
-use rustc_hash::FxHashMap;
+use rusqlite::types::FromSql;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Row, Snapshot, Store, Transaction, count_in, first, inside, pair, params};
+use super::{ModelRecord, Row, Snapshot, Store, Transaction, count_in, first, inside, pair, params};
 use crate::drawer::DrawerNo;
 use crate::embed::{Code, Embedded, TextKey};
 use crate::error::{Error, Result};
 
 /// Sums are kept in whole numbers, so adding and removing vectors in any order gives the same mean.
 const SUM_UNIT: f32 = (1 << 24) as f32;
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct ModelRecord {
-    pub no: i64,
-    pub name: String,
-    pub vectors: u64,
-    /// Drawers in its backlog.
-    pub waiting: u64,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Models {
-    pub searched: ModelRecord,
-    /// Takes over once it has a vector for everything.
-    pub next: Option<ModelRecord>,
-}
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Waiting {
@@ -48,21 +33,6 @@ pub(super) struct Sum {
 }
 
 impl Snapshot<'_> {
-    pub fn models(&self) -> Result<Models> {
-        let read = |row: &Row<'_>| {
-            Ok(ModelRecord {
-                no: row.get(0)?,
-                name: row.get(1)?,
-                vectors: count_in(row, 2)?,
-                waiting: count_in(row, 3)?,
-            })
-        };
-        Ok(Models {
-            searched: self.the("SELECT no, name, vectors, waiting FROM models, palace WHERE no = model", [], read)?,
-            next: self.one("SELECT no, name, vectors, waiting FROM models, palace WHERE no = next_model", [], read)?,
-        })
-    }
-
     /// The sum of the model's unit vectors. Empty until it has one.
     pub fn vector_sum(&self, model: i64) -> Result<Vec<f32>> {
         Ok(self.fixed_sum(model)?.iter().map(|&sum| sum as f32 / SUM_UNIT).collect())
@@ -126,9 +96,23 @@ impl Snapshot<'_> {
         self.store.limit().map_or(Ok(model.waiting), |_| self.count(sql, [model.no]))
     }
 
-    pub fn known_code(&self, model: i64, key: &TextKey) -> Result<Option<Code>> {
-        let sql = "SELECT code FROM vectors WHERE model = ?1 AND key = ?2";
-        self.one(sql, params![model, key.0], |row| row.get(0).map(Code))
+    /// The vectors that the model has made of these texts before.
+    pub fn known_codes(&self, model: i64, keys: impl Iterator<Item = TextKey>) -> Result<FxHashMap<TextKey, Code>> {
+        Ok(self.look_up_vectors("code", model, keys)?.map(|(key, code)| (key, Code(code))).collect())
+    }
+
+    fn look_up_vectors<T: FromSql>(
+        &self,
+        column: &str,
+        model: i64,
+        keys: impl Iterator<Item = TextKey>,
+    ) -> Result<impl Iterator<Item = (TextKey, T)>> {
+        // Unlike a join, this reads the index once for each key, however small the table was when it was planned.
+        let sql = format!(
+            "SELECT column2, (SELECT {column} FROM vectors WHERE model = column1 AND key = column2) FROM (VALUES (?, ?)) w"
+        );
+        let found = self.all_for(&sql, &Vec::from_iter(keys.map(|key| (model, key.0))), pair::<_, Option<T>>)?;
+        Ok(found.into_iter().filter_map(|(key, value)| Some((TextKey(key), value?))))
     }
 
     /// The backlog, newest first: of the sources at or under a path, or all of it.
@@ -152,6 +136,12 @@ impl Snapshot<'_> {
         Ok(self.one("SELECT 1 FROM backlog WHERE drawer = ?1 AND model = ?2", [drawer, model], first::<i64>)?.is_some())
     }
 
+    /// Those of `drawers` that are in the model's backlog.
+    pub fn still_waiting(&self, drawers: &[DrawerNo], model: i64) -> Result<Vec<DrawerNo>> {
+        let sql = "SELECT drawer FROM backlog WHERE drawer IN (SELECT value FROM json_each(?1)) AND model = ?2";
+        self.all(sql, params![drawers, model], first)
+    }
+
     pub(super) fn vectors_of(&self, drawer: DrawerNo) -> Result<Vec<i64>> {
         self.all("SELECT vector FROM passage_vectors WHERE drawer = ?1", [drawer], first)
     }
@@ -160,107 +150,67 @@ impl Snapshot<'_> {
 impl Store {
     pub fn add_vectors(&self, drawers: &[EmbeddedDrawer]) -> Result<()> {
         let mut tx = self.begin()?;
+        // Nothing below changes a drawer.
+        tx.read_drawers_ahead(&Vec::from_iter(drawers.iter().map(|drawer| drawer.no)))?;
+        let mut unedited = Vec::new();
         for drawer in drawers {
             if tx.drawer_by_no(drawer.no)?.is_some_and(|current| current.text == drawer.text) {
-                tx.attach_vectors(drawer.no, &drawer.vectors)?;
+                unedited.push((drawer.no, &drawer.vectors));
             }
         }
-        tx.commit()
-    }
-
-    /// Heads for the named model, abandoning any other switch. The searched model serves until `settle_vectors`.
-    pub fn switch_model(&self, name: &str) -> Result<()> {
-        let tx = self.begin()?;
-        let models = tx.models()?;
-        if let Some(next) = &models.next {
-            if next.name == name {
-                return Ok(());
-            }
-            tx.run("UPDATE palace SET next_model = NULL", [])?;
-            tx.drop_model(next.no)?;
-        }
-        if models.searched.name != name {
-            let no = tx.insert("INSERT INTO models (name) VALUES (?1)", [name])?;
-            tx.await_all_vectors(no)?;
-            tx.run("UPDATE palace SET next_model = ?1", [no])?;
-            if models.searched.vectors == 0 {
-                tx.adopt_next_model(models.searched.no)?;
-            }
-        }
-        tx.commit()
-    }
-
-    /// Throws away the searched model's vectors, so that all are made afresh.
-    pub fn discard_vectors(&self) -> Result<()> {
-        let tx = self.begin()?;
-        let old = tx.models()?.searched;
-        tx.drop_model(old.no)?;
-        let no = tx.insert("INSERT INTO models (name) VALUES (?1)", [&old.name])?;
-        tx.run("UPDATE palace SET model = ?1", [no])?;
-        tx.await_all_vectors(no)?;
-        tx.commit()
-    }
-
-    /// Once nothing is waiting: completes a switch of model, and removes the vectors that no passage uses.
-    pub fn settle_vectors(&self) -> Result<()> {
-        let is_due = |store: &Snapshot<'_>| -> Result<bool> {
-            let models = store.models()?;
-            let has_loose = store.one("SELECT 1 FROM loose_vectors LIMIT 1", [], first::<i64>)?.is_some();
-            Ok(models.next.map_or(models.searched.waiting == 0 && has_loose, |next| next.waiting == 0))
-        };
-        if !is_due(&self.snapshot()?)? {
-            return Ok(());
-        }
-        let tx = self.begin()?;
-        if is_due(&tx)? {
-            if let Models { searched, next: Some(_) } = tx.models()? {
-                tx.adopt_next_model(searched.no)?;
-            }
-            tx.drop_vectors_if_unused(&tx.all("DELETE FROM loose_vectors RETURNING vector", [], first)?)?;
+        for same in unedited.chunk_by(|(_, a), (_, b)| a.model == b.model) {
+            tx.attach_all(same[0].1.model, same)?;
         }
         tx.commit()
     }
 }
 
 impl Transaction<'_> {
-    pub(super) fn await_vectors(&self, drawer: DrawerNo, said_at: i64, bytes: usize) -> Result<()> {
-        self.run(
-            "INSERT OR FAIL INTO backlog (drawer, model, said_at, bytes) SELECT ?1, no, ?2, ?3 FROM models",
-            [drawer, said_at, bytes as i64],
-        )?;
-        Ok(())
+    /// Each is a drawer, when it was said, and its length in bytes.
+    pub(super) fn await_vectors(&self, drawers: &[[i64; 3]]) -> Result<()> {
+        let sql = "INSERT OR FAIL INTO backlog (drawer, model, said_at, bytes)
+                   SELECT column1, no, column2, column3 FROM (VALUES (?, ?, ?)) w, models";
+        self.run_for(sql, drawers)
     }
 
-    fn await_all_vectors(&self, model: i64) -> Result<()> {
-        self.run(AWAIT_ALL, [model]).map(drop)
-    }
-
-    /// Does nothing unless the drawer is waiting for that model, so vectors of two models never mix.
     pub(super) fn attach_vectors(&mut self, drawer: DrawerNo, vectors: &Embedded) -> Result<()> {
-        let model = vectors.model;
-        if self.run("DELETE FROM backlog WHERE drawer = ?1 AND model = ?2", [drawer, model])? == 0 {
-            return Ok(());
+        self.attach_all(vectors.model, &[(drawer, vectors)])
+    }
+
+    /// Passes over any drawer that is not waiting for that model, so vectors of two models never mix.
+    fn attach_all(&mut self, model: i64, drawers: &[(DrawerNo, &Embedded)]) -> Result<()> {
+        let nos = Vec::from_iter(drawers.iter().map(|(no, _)| *no));
+        let sql =
+            "DELETE FROM backlog WHERE drawer IN (SELECT value FROM json_each(?1)) AND model = ?2 RETURNING drawer";
+        let mut waiting = FxHashSet::from_iter(self.all(sql, params![&nos[..], model], first::<DrawerNo>)?);
+        let served = Vec::from_iter(drawers.iter().filter(|(no, _)| waiting.remove(no)));
+        let vectors = self.keep_vectors(model, served.iter().flat_map(|(_, embedded)| &embedded.passages))?;
+        let mut rows = Vec::new();
+        for (no, embedded) in &served {
+            rows.extend((0..).zip(&embedded.passages).map(|(passage, (key, _))| [*no, model, passage, vectors[key]]));
         }
-        for (passage, (key, code)) in (0..).zip(&vectors.passages) {
-            let known =
-                self.one("SELECT no FROM vectors WHERE model = ?1 AND key = ?2", params![model, key.0], first)?;
-            let vector = match known {
-                Some(no) => no,
-                None => {
-                    self.add_to_sum(model, code, 1)?;
-                    let sql = "INSERT INTO vectors (model, key, code) VALUES (?1, ?2, ?3)";
-                    self.insert(sql, params![model, key.0, code])?
-                }
-            };
-            self.run(
-                "INSERT INTO passage_vectors (drawer, model, passage, vector) VALUES (?1, ?2, ?3, ?4)",
-                [drawer, model, passage, vector],
-            )?;
-        }
+        self.run_for("INSERT INTO passage_vectors (drawer, model, passage, vector) VALUES (?, ?, ?, ?)", &rows)?;
         if self.the("SELECT model FROM palace", [], first::<i64>)? == model {
-            self.changed.insert(drawer);
+            self.changed.extend(served.iter().map(|(no, _)| no));
         }
         Ok(())
+    }
+
+    /// Stores those that are new. Returns the `no` of each.
+    fn keep_vectors<'v>(
+        &self,
+        model: i64,
+        vectors: impl Iterator<Item = &'v (TextKey, Code)> + Clone,
+    ) -> Result<FxHashMap<TextKey, i64>> {
+        let mut nos = FxHashMap::from_iter(self.look_up_vectors("no", model, vectors.clone().map(|(key, _)| *key))?);
+        let (mut seen, mut rows) = (FxHashSet::default(), Vec::new());
+        for (key, code) in vectors.filter(|(key, _)| !nos.contains_key(key) && seen.insert(*key)) {
+            self.add_to_sum(model, code, 1)?;
+            rows.push((model, key.0, code));
+        }
+        let new = self.insert_all("INSERT INTO vectors (model, key, code) VALUES (?, ?, ?)", &rows)?;
+        nos.extend(rows.iter().map(|&(_, key, _)| TextKey(key)).zip(new));
+        Ok(nos)
     }
 
     pub(super) fn release_vectors(&self, drawer: DrawerNo) -> Result<()> {
@@ -309,23 +259,7 @@ impl Transaction<'_> {
         let write = |(model, sum): (i64, Sum)| self.run(sql, params![model, pack_sum(&sum.parts), sum.added]).map(drop);
         self.sums.take().into_iter().try_for_each(write)
     }
-
-    fn adopt_next_model(&self, searched: i64) -> Result<()> {
-        self.run("UPDATE palace SET model = next_model, next_model = NULL", [])?;
-        self.drop_model(searched)
-    }
-
-    fn drop_model(&self, model: i64) -> Result<()> {
-        self.run("DELETE FROM backlog WHERE model = ?1", [model])?;
-        self.run("DELETE FROM passage_vectors WHERE model = ?1", [model])?;
-        self.run("DELETE FROM vectors WHERE model = ?1", [model])?;
-        self.run("DELETE FROM models WHERE no = ?1", [model]).map(drop)
-    }
 }
-
-/// Puts every drawer but tool traffic in a model's backlog.
-pub(super) const AWAIT_ALL: &str = "INSERT INTO backlog (drawer, model, said_at, bytes)
-    SELECT no, ?1, said_at, octet_length(text) FROM drawers WHERE kind NOT IN (5, 6)";
 
 /// False, and nothing added, if the dimensions differ.
 pub(super) fn add_code(sum: &mut Vec<i64>, code: &Code, sign: i64) -> bool {

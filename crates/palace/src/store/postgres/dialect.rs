@@ -2,7 +2,7 @@
 
 /// Hints to SQLite, and its way to read a list.
 const SPELLINGS: [(&str, &str); 3] =
-    [("INSERT OR FAIL", "INSERT"), ("CROSS JOIN", "JOIN"), ("SELECT value FROM json_each(", "SELECT unnest(")];
+    [("INSERT OR FAIL", "INSERT"), ("CROSS JOIN", "JOIN"), ("IN (SELECT value FROM json_each(", "= ANY ((")];
 const IGNORING: &str = "INSERT OR IGNORE";
 
 pub(super) fn translate(sql: &str) -> String {
@@ -38,7 +38,7 @@ mod tests {
         );
         assert_eq!(
             translate("SELECT 1 WHERE a IN (SELECT value FROM json_each(?)) LIMIT ?"),
-            "SELECT 1 WHERE a IN (SELECT unnest($1)) LIMIT $2"
+            "SELECT 1 WHERE a = ANY (($1)) LIMIT $2"
         );
     }
 }

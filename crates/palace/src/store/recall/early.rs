@@ -23,6 +23,10 @@ pub(crate) fn early_id(conversation: &str, exchange: &str, kind: Kind, text: &st
     prefix_in(conversation) + &ids::digest([exchange, kind.name(), text])
 }
 
+pub(in crate::store) fn is_early(id: &str) -> bool {
+    id.starts_with(PREFIX)
+}
+
 /// Hosts join a message's blocks, and trim them, in their own ways.
 fn squeezed(text: &str) -> String {
     text.split_whitespace().collect()
@@ -43,7 +47,7 @@ impl Transaction<'_> {
         }
         let (mut prompts, mut replies) = (String::new(), String::new());
         for new in part.turns.iter().filter(|new| Kind::from(new.turn.role).is_speech()) {
-            if !new.id.starts_with(PREFIX) && self.drawer(&new.id)?.is_none() {
+            if !is_early(&new.id) && self.drawer(&new.id)?.is_none() {
                 *(if new.turn.role == Role::User { &mut prompts } else { &mut replies }) += &squeezed(&new.turn.text);
             }
         }
@@ -90,7 +94,7 @@ impl Transaction<'_> {
         (kind, position): (Kind, u32),
         text: &str,
     ) -> Result<bool> {
-        let Some(source) = source.filter(|_| id.starts_with(PREFIX)) else { return Ok(false) };
+        let Some(source) = source.filter(|_| is_early(id)) else { return Ok(false) };
         let sql = "SELECT text FROM drawers WHERE source = ?1 AND position >= ?2 AND +kind = ?3 AND instr(id, ?4) <> 1
                    ORDER BY position LIMIT ?5";
         let later: Vec<String> =
@@ -101,7 +105,7 @@ impl Transaction<'_> {
 
     /// Whether this is an early turn that the transcript has already brought.
     pub(in crate::store) fn is_overtaken(&self, new: &NewTurn, source: i64) -> Result<bool> {
-        Ok(new.id.starts_with(PREFIX) && self.has_said(source, new.turn.role.into(), &new.turn.text)?)
+        Ok(is_early(&new.id) && self.has_said(source, new.turn.role.into(), &new.turn.text)?)
     }
 }
 

@@ -231,6 +231,6 @@ fn restore_invariants(db: &Connection, model: Option<(i64, String)>) -> Result<(
         "UPDATE models SET name = coalesce(?1, name), vectors = ?2, sum = ?3",
         params![name, count, vectors::pack_sum(&sum)],
     )?;
-    db.execute(vectors::AWAIT_ALL, [1])?;
+    db.execute(crate::store::models::AWAIT_ALL, [1])?;
     Ok(())
 }
