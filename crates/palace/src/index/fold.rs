@@ -33,6 +33,8 @@ pub(crate) struct Fold<'a> {
     pub bytes_per_commit: usize,
     /// Go on to the end, and merge. Otherwise publish once.
     pub is_thorough: bool,
+    /// Whether to drop the log that has been folded in. That is a write, for which a mine would give way.
+    pub trims: bool,
     /// How long to wait for another process that is folding.
     pub patience: Duration,
     pub job: Job<'a>,
@@ -45,13 +47,14 @@ impl<'a> Fold<'a> {
             tolerance: 0,
             bytes_per_commit: 4 << 20,
             is_thorough: false,
+            trims: true,
             patience: Duration::ZERO,
             job: Job::unattended(),
         }
     }
 
     pub fn beyond(tolerance: u64, job: Job<'a>) -> Self {
-        Self { tolerance, bytes_per_commit: 24 << 20, is_thorough: true, patience: Duration::ZERO, job }
+        Self { tolerance, bytes_per_commit: 24 << 20, is_thorough: true, trims: true, patience: Duration::ZERO, job }
     }
 }
 
@@ -135,7 +138,9 @@ impl Index {
                 tidy(store, &published)?;
             }
             failpoint::step("index.before_trim")?;
-            store.trim_changes(manifest.mark)?;
+            if fold.trims {
+                store.trim_changes(manifest.mark)?;
+            }
             if is_done || !fold.is_thorough {
                 return Ok(());
             }

@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::path::Path;
 
-pub(super) use platform::{is_at, try_lock, unlock};
+pub(super) use platform::{is_at, most_open_files, try_lock, unlock};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -50,6 +50,10 @@ mod platform {
         let _ = file.unlock();
     }
 
+    pub fn most_open_files() -> u64 {
+        rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX)
+    }
+
     /// Whether `path` still names the open file.
     pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
         let open = file.metadata()?;
@@ -91,6 +95,10 @@ mod platform {
     pub fn unlock(file: &File) {
         // SAFETY: the handle is open; unlocking a range that is not locked only fails.
         unsafe { UnlockFile(file.as_raw_handle(), 0, 0, 1, 0) };
+    }
+
+    pub fn most_open_files() -> u64 {
+        u64::MAX
     }
 
     /// Lock files are opened without delete sharing, so an open one cannot have been replaced.

@@ -6,6 +6,8 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use super::os::{self, Access};
@@ -16,6 +18,10 @@ const REAP_STAMP: &str = ".last_reap";
 const REAP_INTERVAL: Duration = Duration::from_secs(15 * 60);
 /// Only a courtesy to waiters, who would have to reopen the file. Safety comes from the lock.
 const ORPHAN_AGE: Duration = Duration::from_secs(60 * 60);
+
+/// By this process. Each takes a descriptor, of which macOS allows 256 by default and Linux 1,024.
+static HELD: AtomicU64 = AtomicU64::new(0);
+static MOST_HELD: LazyLock<u64> = LazyLock::new(|| os::most_open_files().min(1024) * 2 / 5);
 
 #[derive(Debug)]
 pub struct SourceLock {
@@ -47,9 +53,15 @@ impl SourceLock {
                 return Ok(None);
             }
             if os::is_at(&file, &path).during("check the lock file", &path)? {
+                HELD.fetch_add(1, Ordering::Relaxed);
                 return Ok(Some(Self { file: Some(file), path }));
             }
         }
+    }
+
+    /// Whether this process should release some before it takes more.
+    pub(crate) fn are_many_held() -> bool {
+        HELD.load(Ordering::Relaxed) >= *MOST_HELD
     }
 }
 
@@ -59,6 +71,7 @@ impl Drop for SourceLock {
             os::unlock(&file);
         }
         remove_if_free(&self.path);
+        HELD.fetch_sub(1, Ordering::Relaxed);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::pace::Pace;
 use super::{FileOutcome, MineReport, MineRequest};
@@ -12,8 +12,10 @@ use crate::job::{Job, Progress};
 use crate::locks::SourceLock;
 use crate::store::{Everywhere, Mined, Store, Tally};
 
-/// Each holds a descriptor for its lock, and macOS allows 256 by default.
-const MOST_FILES: usize = 100;
+/// On a server, each file has one of the advisory locks that all its clients share.
+const MOST_FILES_ON_A_SERVER: usize = 100;
+/// A kill wastes no more reading than this.
+const LONGEST_GATHERING: Duration = Duration::from_secs(3);
 
 pub(super) struct OpenFile {
     number: usize,
@@ -59,9 +61,10 @@ pub(super) struct Batch<'a> {
     /// All but the last are closed.
     files: Vec<OpenFile>,
     writes: Vec<Mined>,
-    /// For each write, its file's index.
-    owners: Vec<usize>,
+    /// For each write, its file's index and its length.
+    owners: Vec<(usize, usize)>,
     bytes: usize,
+    began: Instant,
     pace: Pace,
     /// The checksums of the secrets seen.
     secrets: HashSet<u32>,
@@ -78,6 +81,7 @@ impl<'a> Batch<'a> {
             writes: Vec::new(),
             owners: Vec::new(),
             bytes: 0,
+            began: Instant::now(),
             pace: Pace::new(),
             secrets: HashSet::new(),
         }
@@ -95,7 +99,7 @@ impl<'a> Batch<'a> {
             self.files[owner].place.get_or_insert_with(|| (wing.clone(), room.clone()));
         }
         self.notice_secrets(&write);
-        self.owners.push(owner);
+        self.owners.push((owner, bytes));
         self.writes.push(write);
         self.bytes += bytes;
     }
@@ -120,25 +124,29 @@ impl<'a> Batch<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.bytes >= self.pace.bytes || self.files.len() >= MOST_FILES
+        self.bytes >= self.pace.bytes
+            || self.began.elapsed() >= LONGEST_GATHERING
+            || (self.store.is_shared() && self.files.len() >= MOST_FILES_ON_A_SERVER)
+            || SourceLock::are_many_held()
     }
 
     /// Stores what has been gathered, then releases and reports the files that are complete.
     pub fn commit(&mut self) -> Result<()> {
-        let tallies = if self.request.dry_run || self.writes.is_empty() {
-            self.writes.iter().map(Mined::most_added).collect()
-        } else {
-            failpoint::step("mine.before_batch")?;
-            self.store_writes()?
-        };
-        for (owner, tally) in self.owners.drain(..).zip(tallies) {
-            self.files[owner].tally += tally;
-            self.report.drawers_added += tally.added;
-            self.report.drawers_present += tally.present;
-            self.report.drawers_removed += tally.removed;
+        while !self.writes.is_empty() {
+            let tallies = match self.request.dry_run {
+                true => self.writes.iter().map(Mined::most_added).collect(),
+                false => self.store_some()?,
+            };
+            self.writes.drain(..tallies.len());
+            for ((owner, bytes), tally) in self.owners.drain(..tallies.len()).zip(tallies) {
+                self.bytes -= bytes;
+                self.files[owner].tally += tally;
+                self.report.drawers_added += tally.added;
+                self.report.drawers_present += tally.present;
+                self.report.drawers_removed += tally.removed;
+            }
         }
-        self.writes.clear();
-        self.bytes = 0;
+        self.began = Instant::now();
         let closed = self.files.iter().take_while(|file| file.is_closed).count();
         for mut file in self.files.drain(..closed).collect::<Vec<_>>() {
             let outcome = file.outcome();
@@ -147,14 +155,19 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    fn store_writes(&mut self) -> Result<Vec<Tally>> {
-        let (began, is_full) = (Instant::now(), self.is_full());
-        let tallies = self.store.file_mined(&self.writes, &self.request.agent)?;
-        if is_full {
-            let (took, own) = (began.elapsed(), tallies.iter().map(|it| it.added + it.removed + it.updated).sum());
-            let last_change = self.store.snapshot()?.last_change()?.number;
-            self.pace.after(self.bytes, took, own, last_change);
-        }
+    /// Stores the first writes in one transaction. Returns a tally for each.
+    fn store_some(&mut self) -> Result<Vec<Tally>> {
+        failpoint::step("mine.before_batch")?;
+        let (began, mut before) = (Instant::now(), 0);
+        // A file's record has no length, and so goes with its text.
+        let fitting = self.owners.iter().take_while(|(_, bytes)| {
+            before += bytes;
+            *bytes == 0 || before - bytes < self.pace.bytes
+        });
+        let writes = &self.writes[..fitting.count()];
+        let (tallies, was_awaited) = self.store.file_mined_giving_way(writes, &self.request.agent)?;
+        let bytes = self.owners[..tallies.len()].iter().map(|(_, bytes)| bytes).sum();
+        self.pace.after(bytes, began.elapsed(), was_awaited);
         Ok(tallies)
     }
 

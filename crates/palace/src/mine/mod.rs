@@ -171,8 +171,9 @@ impl Palace {
         let done = std::thread::scope(|scope| {
             let (finished, wait) = mpsc::channel::<()>();
             scope.spawn(move || {
+                let fold = Fold { trims: false, ..Fold::beyond(TAIL_DURING_MINE, *job) };
                 while wait.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
-                    if let Err(error) = self.index.fold(&self.store, &Fold::beyond(TAIL_DURING_MINE, *job)) {
+                    if let Err(error) = self.index.fold(&self.store, &fold) {
                         // The fold at the end meets it again, and reports it.
                         return tracing::debug!("cannot index during the mine: {error}");
                     }

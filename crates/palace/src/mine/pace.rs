@@ -1,29 +1,30 @@
-//! How much a mine stores at a time. Other writers wait for each batch, so they get smaller ones while they are about.
+//! How much a mine stores at a time.
+//!
+//! Ids are random, so in a large palace nearly every new drawer changes a page of its own in their index. Large batches
+//! share those pages. A writer who arrives cuts one short, and they then stay small while other writers are about.
 
 use std::time::{Duration, Instant};
 
-const BYTES: std::ops::RangeInclusive<usize> = 4 << 10..=1 << 20;
+const BYTES: std::ops::RangeInclusive<usize> = 4 << 10..=4 << 20;
 const FIRST_BYTES: usize = 64 << 10;
-const TIME_ALONE: Duration = Duration::from_millis(200);
+const TIME_ALONE: Duration = Duration::from_secs(2);
 const TIME_IN_COMPANY: Duration = Duration::from_millis(12);
 /// How long another writer is expected back.
 const COMPANY: Duration = Duration::from_secs(3);
 
 pub(super) struct Pace {
     pub bytes: usize,
-    /// The number of the store's last change, as of the last batch.
-    last_change: Option<i64>,
     company_seen: Option<Instant>,
 }
 
 impl Pace {
     pub fn new() -> Self {
-        Self { bytes: FIRST_BYTES, last_change: None, company_seen: None }
+        Self { bytes: FIRST_BYTES, company_seen: None }
     }
 
-    /// Takes note of a batch that changed `own` drawers.
-    pub fn after(&mut self, bytes: usize, took: Duration, own: u64, last_change: i64) {
-        if self.last_change.replace(last_change).is_some_and(|before| last_change - before > own as i64) {
+    /// Takes note of a transaction.
+    pub fn after(&mut self, bytes: usize, took: Duration, was_awaited: bool) {
+        if was_awaited {
             self.company_seen = Some(Instant::now());
         }
         let has_company = self.company_seen.is_some_and(|seen| seen.elapsed() < COMPANY);
@@ -38,12 +39,10 @@ impl Pace {
 #[test]
 fn batches_shrink_for_a_slow_store_and_for_other_writers() {
     let mut pace = Pace::new();
-    let mut after = |bytes, millis, last_change| {
-        pace.after(bytes, Duration::from_millis(millis), 10, last_change);
+    let mut after = |bytes, millis, was_awaited| {
+        pace.after(bytes, Duration::from_millis(millis), was_awaited);
         pace.bytes
     };
-    assert_eq!(
-        [after(100_000, 5, 10), after(1_000_000, 8000, 20), after(1_000_000, 48, 31)],
-        [1 << 20, 25_000, 250_000]
-    );
+    assert_eq!([after(100_000, 5, false), after(1_000_000, 80_000, false)], [4 << 20, 25_000]);
+    assert_eq!([after(1_000_000, 48, true), after(1_000_000, 24, false)], [250_000, 500_000]);
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use sources::{Section, Turn};
@@ -16,6 +16,10 @@ use crate::{embed, ids};
 
 /// Long enough for a writer that retries every millisecond to get its turn.
 pub(super) const PAUSE_FOR_OTHERS: Duration = Duration::from_millis(2);
+
+const MANY_DRAWERS: u64 = 2_000;
+/// How often a mine looks for waiting writers.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct FileRecord {
@@ -119,10 +123,41 @@ impl Mined {
 impl Store {
     /// Applies a batch whole, or not at all. Returns a tally for each item.
     pub fn file_mined(&self, batch: &[Mined], agent: &str) -> Result<Vec<Tally>> {
+        self.file_mined_until(batch, agent, |_, _| Ok(false))
+    }
+
+    /// The same, but it commits early for a writer who is waiting. Also returns whether one was.
+    pub fn file_mined_giving_way(&self, batch: &[Mined], agent: &str) -> Result<(Vec<Tally>, bool)> {
+        let (mut looked, mut is_awaited) = (None, false);
+        let tallies = self.file_mined_until(batch, agent, |tx, done| {
+            let is_due = match batch.get(done) {
+                // A file's record goes with its text.
+                Some(Mined::Finished { .. }) => false,
+                Some(_) => looked.get_or_insert_with(Instant::now).elapsed() >= BETWEEN_LOOKS,
+                None => true,
+            };
+            if is_due {
+                (is_awaited, looked) = (tx.is_awaited()?, Some(Instant::now()));
+            }
+            Ok(is_awaited)
+        })?;
+        Ok((tallies, is_awaited))
+    }
+
+    /// `is_enough` is asked after each item, with how many are done.
+    fn file_mined_until(
+        &self,
+        batch: &[Mined],
+        agent: &str,
+        mut is_enough: impl FnMut(&Transaction<'_>, usize) -> Result<bool>,
+    ) -> Result<Vec<Tally>> {
         let gate = self.gate()?;
         let passed: Vec<_> = batch.iter().map(|item| item.passed(&gate)).collect();
         let is_conversation = |item: &Mined| matches!(item, Mined::Conversation(_));
         let mut tx = if batch.iter().all(is_conversation) { self.begin_within_limits() } else { self.begin() }?;
+        if batch.iter().map(|item| item.most_added().added).sum::<u64>() > MANY_DRAWERS {
+            tx.expect_many_rows()?;
+        }
         let mut tallies = Vec::new();
         for (item, as_read) in passed.iter().zip(batch) {
             let changed_before = tx.changed.len();
@@ -133,6 +168,9 @@ impl Store {
             }?;
             let updated = ((tx.changed.len() - changed_before) as u64).saturating_sub(tally.added + tally.removed);
             tallies.push(Tally { updated, ..tally });
+            if is_enough(&tx, tallies.len())? {
+                break;
+            }
         }
         tx.commit()?;
         std::thread::sleep(PAUSE_FOR_OTHERS);

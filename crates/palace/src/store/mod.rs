@@ -24,6 +24,7 @@ mod notes;
 mod pool;
 mod postgres;
 mod projects;
+mod queue;
 pub(crate) mod recall;
 mod relabel;
 mod rows;

@@ -34,7 +34,9 @@ impl Store {
     /// For an operation that checks every row it touches against the token's wings.
     pub(super) fn begin_within_limits(&self) -> Result<Transaction<'_>> {
         self.prepare_to_write()?;
+        let place = self.join_queue();
         let (snapshot, now) = (self.open(Purpose::Writing)?, Timestamp::now().as_microsecond());
+        drop(place);
         let (changed, sums, has_events) = Default::default();
         let tx = Transaction { snapshot, changed, sums, has_events, now };
         if !self.is_shared() {
@@ -64,6 +66,14 @@ impl Transaction<'_> {
             self.run("UPDATE palace SET fingerprint = ?1, replica = ?2", [identity, &ids::replica()])?;
         }
         Ok(())
+    }
+
+    /// Lets it keep many changed pages in memory, where SQLite would write them out again and again.
+    pub fn expect_many_rows(&self) -> Result<()> {
+        match self.link() {
+            Link::Sqlite(connection) => connection.widen_cache(),
+            Link::Postgres(_) => Ok(()),
+        }
     }
 
     /// Returns the new row's `no`.

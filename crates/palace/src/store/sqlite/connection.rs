@@ -15,6 +15,8 @@ use crate::store::FILE_NAME;
 
 pub(in crate::store) const OPEN_LOCK: &str = "open.lock";
 const WRITER_PATIENCE: Duration = Duration::from_secs(60);
+const USUAL_CACHE: &str = "PRAGMA cache_size = -16384";
+const WIDE_CACHE: &str = "PRAGMA cache_size = -81920";
 const LOG_LIMIT: u64 = 32 << 20;
 const RESTART_PATIENCE: Duration = Duration::from_millis(50);
 
@@ -27,9 +29,14 @@ pub(in crate::store) struct Connection {
     pub db: rusqlite::Connection,
     /// Held shared for as long as `db`, which drops first, could write. Salvage needs it exclusively.
     open_lock: Option<FileLock>,
+    has_wide_cache: Cell<bool>,
 }
 
 impl Connection {
+    fn new(db: rusqlite::Connection, open_lock: Option<FileLock>) -> Self {
+        Self { db, open_lock, has_wide_cache: Cell::new(false) }
+    }
+
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE_NAME);
         let open_lock = if may_write(folder) {
@@ -48,22 +55,33 @@ impl Connection {
         };
         db.execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
-             PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216; PRAGMA wal_autocheckpoint = 2000;",
+             PRAGMA journal_size_limit = 16777216; PRAGMA wal_autocheckpoint = 2000;",
         )?;
+        db.execute_batch(USUAL_CACHE)?;
         format::bring_up_to_date(&mut db)?;
-        Ok(Self { db, open_lock })
+        Ok(Self::new(db, open_lock))
     }
 
     /// What a palace holds before anything is filed.
     pub fn empty(model: &str) -> Result<Self> {
         let mut db = rusqlite::Connection::open_in_memory()?;
         format::initialise(&mut db, model)?;
-        Ok(Self { db, open_lock: None })
+        Ok(Self::new(db, None))
     }
 
     /// For reading a backup, as it is.
     pub fn of_copy(path: &Path) -> Result<Self> {
-        Ok(Self { db: open_read_only(path)?, open_lock: None })
+        Ok(Self::new(open_read_only(path)?, None))
+    }
+
+    /// Until the transaction ends.
+    pub fn widen_cache(&self) -> Result<()> {
+        self.has_wide_cache.set(true);
+        Ok(self.db.execute_batch(WIDE_CACHE)?)
+    }
+
+    pub(super) fn narrow_cache(&self) -> Result<()> {
+        if self.has_wide_cache.take() { Ok(self.db.execute_batch(USUAL_CACHE)?) } else { Ok(()) }
     }
 
     /// The others may not notice later writes.

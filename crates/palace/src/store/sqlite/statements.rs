@@ -38,7 +38,9 @@ impl Connection {
 
     /// Undoes what was not committed. Returns whether the connection can be used again.
     pub fn end(&self) -> bool {
-        (self.db.is_autocommit() || self.run("ROLLBACK", &[]).is_ok()) && self.is_reusable()
+        (self.db.is_autocommit() || self.run("ROLLBACK", &[]).is_ok())
+            && self.narrow_cache().is_ok()
+            && self.is_reusable()
     }
 
     pub(in crate::store) fn run(&self, sql: &str, arguments: &[Argument<'_>]) -> rusqlite::Result<usize> {
