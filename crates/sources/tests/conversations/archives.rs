@@ -67,7 +67,7 @@ fn unpacking_stops_at_the_limit() {
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     packer.write_all(bytes).unwrap();
     packer.finish().unwrap()
 }
@@ -124,7 +124,7 @@ fn a_compressed_log_that_is_cut_or_spoilt_fails() {
 
 #[test]
 fn a_compressed_log_stops_at_the_limit() {
-    let (scratch, blank) = (Scratch::new(), gzip(&vec![b'x'; 8 << 20]));
-    let path = scratch.write("bomb.jsonl.gz", blank.repeat(60));
+    let (scratch, member) = (Scratch::new(), gzip(&vec![b'x'; 8 << 20]));
+    let path = scratch.write("bomb.jsonl.gz", member.repeat(40));
     assert!(matches!(read(&path, Mode::Conversations).result, Err(ReadError::ArchiveTooLarge(_))));
 }
