@@ -29,9 +29,13 @@ fn kept(format: usize) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/formats/{format}"))
 }
 
+fn on_sqlite(home: &Path, name: &str) -> Palace {
+    Palace::new(crate::Settings::isolated(home.join(name), home.join("no models")))
+}
+
 /// A palace that is a copy of the kept one.
 fn copy_of(format: usize, home: &Path) -> Palace {
-    let palace = Palace::new(crate::Settings::isolated(home.join("copy"), home.join("no models")));
+    let palace = on_sqlite(home, "copy");
     fs::create_dir(&palace.settings.folder).unwrap();
     fs::copy(kept(format).join(FILE_NAME), palace.store.path()).expect(REMAKE);
     palace
@@ -89,8 +93,8 @@ fn a_numbered_format_keeps_its_schema_and_its_sample_fills_every_table() {
 fn a_palace_and_an_export_of_every_format_are_read_alike() {
     for format in 1..=STEPS.len() {
         let home = tempfile::tempdir().unwrap();
-        let (opened, [restored, imported]) =
-            (copy_of(format, home.path()), ["r", "i"].map(|name| open(home.path(), name)));
+        let (opened, restored, imported) =
+            (copy_of(format, home.path()), on_sqlite(home.path(), "r"), open(home.path(), "i"));
         restored.restore(&kept(format).join(FILE_NAME), false, &Job::unattended()).unwrap();
         import(&imported, &fs::read_to_string(kept(format).join("export.jsonl")).unwrap());
         assert!(opened.is_forgetting().unwrap() && opened.status().unwrap().vectors > 0);
@@ -118,8 +122,10 @@ fn a_palace_and_an_export_of_every_format_are_read_alike() {
 #[test]
 fn every_exported_column_arrives() {
     let home = tempfile::tempdir().unwrap();
-    let (from, to) = (copy_of(STEPS.len(), home.path()), open(home.path(), "to"));
-    import(&to, &export(&from));
+    let (from, to) = (copy_of(STEPS.len(), home.path()), on_sqlite(home.path(), "to"));
+    let between = open(home.path(), "between");
+    import(&between, &export(&from));
+    import(&to, &export(&between));
     let [from, to] = [from, to].map(|palace| Connection::open(palace.store.path()).unwrap());
     for table in EXPORTED {
         let columns = strings(&from, &format!("SELECT name || ' ' || type FROM pragma_table_info('{table}')"));
