@@ -146,3 +146,14 @@ fn the_palace_is_found_where_mempalace_3_looks() {
     assert_eq!(palace(&world, &[]), "/from-variable");
     assert_eq!(palace(&world, &["--palace", "~/from-flag"]), "/from-flag");
 }
+
+#[test]
+fn a_copy_that_is_wrapped_differently_is_a_repeat() {
+    let world = World::without_model();
+    world.write("shed/a.txt", "The ladder hangs behind\nthe potting bench.");
+    world.write("shed/b.txt", "The ladder hangs\r\n    behind the potting bench.");
+    world.write("shed/c.txt", "The ladder hangs behind the pot ting bench.");
+    world.ok(&["mine", "shed"]);
+    let hits = world.open().search(&palace::Query::new("ladder potting", 5)).unwrap().hits;
+    assert_eq!(Vec::from_iter(hits.iter().map(|hit| hit.repeats.len())), [1, 0]);
+}

@@ -58,7 +58,7 @@ pub(crate) struct Row {
     pub said: i64,
     pub filed: i64,
     pub chars: u16,
-    /// Equal for equal text, and seldom otherwise.
+    /// Equal for texts that differ only in their blank space, and seldom otherwise.
     pub digest: u16,
     pub kind: Kind,
     pub is_missing: bool,
@@ -83,7 +83,7 @@ impl Row {
             said: drawer.said_at.as_microsecond(),
             filed: drawer.filed_at.as_microsecond(),
             chars: text.chars().count().min(1023) as u16,
-            digest: crc32fast::hash(text.as_bytes()) as u16,
+            digest: crc32fast::hash(&Vec::from_iter(text.bytes().filter(|byte| !byte.is_ascii_whitespace()))) as u16,
             kind: drawer.kind,
             is_missing: drawer.source.as_ref().is_some_and(|source| source.missing),
         }

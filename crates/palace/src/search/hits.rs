@@ -72,12 +72,12 @@ impl Search<'_> {
         rest: &[Candidate],
         shown: &mut FxHashSet<DrawerNo>,
     ) -> Result<Vec<Drawer>> {
+        let is_same = |text: &str| text.split_ascii_whitespace().eq(hit.text().split_ascii_whitespace());
         let mut repeats = Vec::new();
-        for other in rest.iter().filter(|other| (other.row.chars, other.row.digest) == (own.row.chars, own.row.digest))
-        {
+        for other in rest.iter().filter(|other| other.row.digest == own.row.digest) {
             if !shown.contains(&other.row.drawer)
                 && let Some(drawer) = self.store.drawer_by_no(other.row.drawer)?
-                && drawer.passage(other.row.passage) == Some(hit.text())
+                && drawer.passage(other.row.passage).is_some_and(is_same)
             {
                 shown.insert(drawer.no);
                 repeats.extend((repeats.len() < MOST_REPEATS).then_some(drawer));

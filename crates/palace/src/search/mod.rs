@@ -91,7 +91,7 @@ pub struct Hit {
     pub is_exact: bool,
     /// The id of a later hit that says something different of the same subject.
     pub earlier_than: Option<String>,
-    /// Other drawers with the same text.
+    /// Other drawers with the same text, however it is wrapped or indented.
     pub repeats: Vec<Drawer>,
     /// How well it matches by words and meaning, on the scale of [`Answer::confidence`].
     pub(crate) fit: f32,
