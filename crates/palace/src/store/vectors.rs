@@ -76,7 +76,7 @@ impl Snapshot<'_> {
         if !self.is_remote() {
             return Ok(Vec::new());
         }
-        // It is the one statement that is meant to read a whole table. docs/teams.md says why it has no HNSW index.
+        // It is the one statement that is meant to read a whole table. docs/performance.md says why it has no HNSW index.
         self.run("SET LOCAL enable_seqscan = on", [])?;
         let sql = "SELECT no FROM vectors WHERE model = ?1 ORDER BY code <=> ?2 LIMIT ?3";
         let vectors: Vec<i64> = self.all(sql, params![model, query, most], first)?;
