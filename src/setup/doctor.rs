@@ -7,6 +7,7 @@ use super::edit::{HostFile, Wish};
 use super::host::Host;
 use super::launch::{self, Launch};
 use super::places::Places;
+use super::plugins::Plugin;
 use super::{disk, shown};
 use crate::config::Config;
 use crate::render::counted;
@@ -45,7 +46,10 @@ fn judge_hosts(config: &Config, palace: &Palace) -> Result<Vec<Verdict>> {
     let saves = saves.unwrap_or_default();
     for host in hosts {
         let wish = Wish { launch: &launch, replaces_python: true };
-        let mut found: Vec<_> = places.files(host).iter().flat_map(|file| judge_file(file, wish, config)).collect();
+        let (plugin, files) = (Plugin::of(host, &places, wish), places.files(host));
+        let needs_entries = !matches!(plugin, Some(Plugin::Enough));
+        let mut found: Vec<_> = files.iter().flat_map(|file| judge_file(file, wish, needs_entries, config)).collect();
+        found.extend(plugin.and_then(judge_plugin));
         let failures: Vec<_> = unsaved.iter().filter(|failure| failure.host == host.id()).collect();
         if let Some(failure) = failures.last() {
             let (count, cause) = (counted(failures.len() as u64, "conversation"), failure.error.trim_end_matches('.'));
@@ -69,7 +73,18 @@ fn judge_hosts(config: &Config, palace: &Palace) -> Result<Vec<Verdict>> {
     Ok(verdicts)
 }
 
-fn judge_file(file: &HostFile, wish: Wish<'_>, config: &Config) -> Vec<Verdict> {
+fn judge_plugin(plugin: Plugin) -> Option<Verdict> {
+    match plugin {
+        Plugin::Surplus(advice) => Some((Severity::Warning, advice)),
+        Plugin::Enough => {
+            let lost =
+                ["mempalace", "mempalace-mcp"].into_iter().find(|name| launch::on_path(name).next().is_none())?;
+            Some((Severity::Warning, format!("its plugin runs {lost}, which is not on PATH")))
+        }
+    }
+}
+
+fn judge_file(file: &HostFile, wish: Wish<'_>, needs_entries: bool, config: &Config) -> Vec<Verdict> {
     let name = shown(&file.path, config);
     let wired = match disk::read(&file.path).and_then(|text| file.wire(&text.unwrap_or_default(), wish)) {
         Ok(wired) => wired,
@@ -78,7 +93,7 @@ fn judge_file(file: &HostFile, wish: Wish<'_>, config: &Config) -> Vec<Verdict> 
     let remedy = format!("`mempalace setup --only {}`", file.host.id());
     let wiring = match wired.lost_program {
         Some(program) => Some((Severity::Fault, format!("{name} runs {program}, which is gone: run {remedy}"))),
-        None if wired.steps.is_empty() => None,
+        None if wired.steps.is_empty() || !needs_entries => None,
         None => Some((Severity::Warning, format!("{remedy} would {} in {name}", wired.steps.join(" and ")))),
     };
     wiring

@@ -10,6 +10,7 @@ mod host;
 mod launch;
 mod places;
 mod plan;
+mod plugins;
 mod proof;
 mod receipts;
 
@@ -27,10 +28,11 @@ use self::launch::Launch;
 pub use self::places::History;
 use self::places::Places;
 use self::plan::Plan;
+use self::plugins::Plugin;
 use self::receipts::Receipts;
 use crate::cli::{ask, status_if};
 use crate::config::Config;
-use crate::render::{self, Safe, complain, counted};
+use crate::render::{self, Safe, complain, counted, line};
 
 #[derive(Debug, clap::Subcommand)]
 #[command(defer = true)]
@@ -83,10 +85,21 @@ impl Setup {
             return Ok(ExitCode::FAILURE);
         }
         let histories: Vec<_> = hosts.iter().flat_map(|host| places.histories(*host)).collect();
-        let files: Vec<_> = hosts.iter().flat_map(|host| places.files(*host)).collect();
+        let (mut files, mut remarks) = (Vec::new(), String::new());
+        for &host in &hosts {
+            let plugin = Plugin::of(host, &places, wish);
+            match &plugin {
+                Some(Plugin::Enough) => line!(remarks, "{}: its plugin connects it already.", host.title()),
+                Some(Plugin::Surplus(advice)) => line!(remarks, "{}: {advice}.", host.title()),
+                None => {}
+            }
+            if !matches!(plugin, Some(Plugin::Enough)) {
+                files.extend(places.files(host));
+            }
+        }
         let plan = Plan::new(&files, Goal::Wired(wish), config)?;
         say(backfill::survey(&hosts, &histories, &palace))?;
-        say(format_args!("The palace is {}.\n\n{}", shown(&config.place(), config), plan.summary()))?;
+        say(format_args!("The palace is {}.\n\n{}{remarks}", shown(&config.place(), config), plan.summary()))?;
         if let Some(team) = crate::team::Team::of(config)? {
             say(format_args!("New turns go to {} instead. Earlier history stays on this machine.", team.url()))?;
         }

@@ -58,7 +58,7 @@ fn is_match(part: &str, name: &str) -> bool {
     }
 }
 
-fn matching(root: &Path, pattern: &str, passed: &mut Vec<PathBuf>) -> Vec<PathBuf> {
+pub fn matching(root: &Path, pattern: &str, passed: &mut Vec<PathBuf>) -> Vec<PathBuf> {
     pattern.split('/').fold(vec![root.to_owned()], |mut folders, part| {
         folders.retain(|folder| folder.is_dir());
         passed.extend_from_slice(&folders);
@@ -90,7 +90,7 @@ impl Places<'_> {
         }
     }
 
-    fn folder(&self, host: Host) -> PathBuf {
+    pub fn folder(&self, host: Host) -> PathBuf {
         match host {
             Host::ClaudeCode => self.named_or("CLAUDE_CONFIG_DIR", ".claude"),
             Host::ClaudeDesktop => {

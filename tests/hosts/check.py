@@ -151,7 +151,6 @@ def by_setup(prepare: Callable[[Scene], list[str]], hosts: str) -> Route:
 
 
 # A hook does nothing until mempalace has been used once.
-FIRST_USE = ["mempalace", "add", "The palace is open."]
 ROUTES = {
     "gemini": by_setup(gemini, "gemini"),
     "codex": by_setup(codex, "codex"),
@@ -162,15 +161,18 @@ ROUTES = {
     "copilot-and-vscode": by_setup(copilot, "copilot,vscode"),
     "gemini-plugin": Route(
         gemini,
-        [FIRST_USE, ["gemini", "extensions", "link", "--consent", str(PLUGINS / "gemini")]],
+        [
+            ["gemini", "extensions", "link", "--consent", str(PLUGINS / "gemini")],
+            ["mempalace", "setup", "--yes", "--only", "gemini"],
+        ],
         ["gemini", "extensions", "uninstall", "mempalace"],
     ),
     "codex-plugin": Route(
         codex,
         [
-            FIRST_USE,
             ["codex", "plugin", "marketplace", "add", str(PLUGINS)],
             ["codex", "plugin", "add", "mempalace@mempalace"],
+            ["mempalace", "setup", "--yes", "--only", "codex"],
         ],
         ["codex", "plugin", "remove", "mempalace@mempalace"],
     ),

@@ -53,6 +53,12 @@ fn parsed(world: &World, path: &str) -> Value {
     serde_json::from_str(&read(world, path)).unwrap()
 }
 
+fn verdict_on_agents(world: &World) -> String {
+    let report: Value = serde_json::from_str(&world.run(&["doctor", "--json"]).out).unwrap();
+    let of_agents = report["findings"].as_array().unwrap().iter().filter(|finding| finding["subject"] == "agent");
+    of_agents.map(|finding| format!("{} {}", finding["level"].as_str().unwrap(), finding["text"])).collect()
+}
+
 fn typed(mut command: Command, input: &str) -> Output {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
@@ -186,18 +192,11 @@ fn the_check_fails_when_the_server_does_not_work() {
 #[test]
 fn doctor_follows_a_host_from_unwired_to_saving_to_broken() {
     let world = bare_world();
-    let verdict = || {
-        let report: Value = serde_json::from_str(&world.run(&["doctor", "--json"]).out).unwrap();
-        let of_agents = report["findings"].as_array().unwrap().iter().filter(|finding| finding["subject"] == "agent");
-        of_agents
-            .map(|finding| format!("{} {}", finding["level"].as_str().unwrap(), finding["text"]))
-            .collect::<String>()
-    };
     let expect = |level: &str, words: &str| {
-        let verdict = verdict();
+        let verdict = verdict_on_agents(&world);
         assert!(verdict.starts_with(level) && verdict.contains(words), "{verdict}");
     };
-    assert_eq!(verdict(), "");
+    assert_eq!(verdict_on_agents(&world), "");
     world.write(CLAUDE, "{}");
     expect("warning", "`mempalace setup --only claude-code` would add 5 hooks");
     world.ok(&["setup", "--yes"]);

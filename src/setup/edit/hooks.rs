@@ -114,10 +114,6 @@ pub fn wire(host: Host, root: &CstObject, wish: Wish<'_>, wired: &mut Wired) -> 
     if settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false {
         wired.remarks.push("it turns all hooks off, so nothing is saved or recalled by itself".into());
     }
-    let mut plugins = settings["enabledPlugins"].as_object().into_iter().flatten();
-    if let Some((name, _)) = plugins.find(|(name, is_on)| name.starts_with("mempalace@") && **is_on == true) {
-        wired.remarks.push(format!("the plugin {name} gives the agent a second set of tools, so turn it off"));
-    }
     Ok(())
 }
 

@@ -64,6 +64,13 @@ pub struct Earlier {
     keys: Vec<String>,
 }
 
+impl Earlier {
+    /// Whether the file had a server or a hook of ours, or of the Python program's.
+    pub fn has_entries(&self) -> bool {
+        self.server.is_some() || !self.hooks.is_empty()
+    }
+}
+
 impl HostFile {
     fn is_toml(&self) -> bool {
         self.path.extension().is_some_and(|extension| extension == "toml")
