@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
 
 use super::disk;
@@ -77,5 +78,6 @@ fn text(path: &Path) -> String {
 }
 
 fn json(path: &Path) -> Value {
-    jsonc_parser::parse_to_serde_value(&text(path), &Default::default()).unwrap_or_default()
+    let document = CstRootNode::parse(&text(path), &Default::default()).ok();
+    document.and_then(|document| document.to_serde_value()).unwrap_or_default()
 }

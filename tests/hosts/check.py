@@ -150,7 +150,6 @@ def by_setup(prepare: Callable[[Scene], list[str]], hosts: str) -> Route:
     )
 
 
-# A hook does nothing until mempalace has been used once.
 ROUTES = {
     "gemini": by_setup(gemini, "gemini"),
     "codex": by_setup(codex, "codex"),
