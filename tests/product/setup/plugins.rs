@@ -59,7 +59,7 @@ fn install_plugin(world: &World, host: &str) {
         }
         _ => ".cursor/plugins/local/mempalace",
     };
-    world.write(&format!("{folder}/hooks/hooks.json"), plugin_file(&format!("{host}/hooks/hooks.json")));
+    world.write(format!("{folder}/hooks/hooks.json"), plugin_file(&format!("{host}/hooks/hooks.json")));
 }
 
 #[test]
