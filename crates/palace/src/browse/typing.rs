@@ -43,10 +43,10 @@ impl Palace {
             found.push((is_shorter, view.postings(&term)?, term));
         }
         found.sort_by_cached_key(|(is_shorter, postings, term)| (*is_shorter, Reverse(postings.len()), term.clone()));
-        let samples = found.iter().flat_map(|(_, postings, _)| postings.iter().rev().take(3));
+        let samples = found.iter().flat_map(|(_, postings, _)| postings.rows().iter().rev().take(3));
         let terms: Vec<_> = found.iter().map(|(_, _, term)| term.as_str()).collect();
-        for posting in samples.take(MOST_PASSAGES_READ) {
-            if let Some(word) = spelling(&start, &terms, posting.row, &view, &store)? {
+        for &row in samples.take(MOST_PASSAGES_READ) {
+            if let Some(word) = spelling(&start, &terms, row, &view, &store)? {
                 return Ok(Some(format!("{before}{word}")));
             }
         }

@@ -33,7 +33,7 @@ impl Admitted {
 
     /// False only if it has none of them.
     #[inline]
-    pub(super) fn may_have(&self, rows: RangeInclusive<RowId>) -> bool {
+    pub fn may_have(&self, rows: RangeInclusive<RowId>) -> bool {
         let words = *rows.start() as usize / 64..=*rows.end() as usize / 64;
         self.0.as_ref().is_none_or(|bits| bits[words].iter().any(|&word| word != 0))
     }

@@ -10,6 +10,7 @@ mod directory;
 mod entry;
 mod fold;
 mod nearest;
+mod postings;
 mod published;
 mod purge;
 mod segment;
@@ -24,8 +25,9 @@ pub(crate) use admitted::Admitted;
 pub(crate) use best::Best;
 pub(crate) use entry::Row;
 pub(crate) use fold::Fold;
+pub(crate) use postings::Postings;
 use published::{Checked, Published};
-pub(crate) use view::{Posting, RowId, View};
+pub(crate) use view::{RowId, View};
 
 use crate::drawer::DrawerNo;
 use crate::error::{Error, Result};

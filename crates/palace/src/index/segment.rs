@@ -7,6 +7,7 @@ use tantivy::columnar::ColumnValues;
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::index::{SegmentComponent, SegmentId, SegmentMeta};
 use tantivy::postings::TermInfo;
+use tantivy::query::Bm25Weight;
 use tantivy::schema::IndexRecordOption;
 use tantivy::{InvertedIndexReader, SegmentReader};
 
@@ -22,6 +23,7 @@ pub(super) struct Segment {
     words: Arc<InvertedIndexReader>,
     keys: [OnceLock<Arc<InvertedIndexReader>>; KEY_SHIFTS.len()],
     lengths: FieldNormReader,
+    bm25: OnceLock<Bm25Weight>,
     pub columns: Vec<Arc<dyn ColumnValues<i64>>>,
     codes: Mutex<Option<(i64, Arc<Codes>)>>,
 }
@@ -43,6 +45,7 @@ impl Segment {
             words: reader.inverted_index(WORDS)?,
             keys: Default::default(),
             lengths: reader.get_fieldnorms_reader(WORDS)?,
+            bm25: OnceLock::new(),
             columns: COLUMNS.iter().map(column).collect::<Result<_>>()?,
             codes: Mutex::new(earlier.and_then(|earlier| earlier.loaded_codes().clone())),
             reader,
@@ -81,13 +84,31 @@ impl Segment {
         self.words.total_num_tokens() as f64 * f64::from(self.live_count()) / f64::from(self.len().max(1))
     }
 
-    /// Calls `each(doc, count)` for the rows that have the term, in order, deleted ones included.
-    pub fn postings(&self, term: &str, mut each: impl FnMut(u32, u32)) -> Result<()> {
-        let Some(info) = self.words.terms().get(term).map_err(unreadable)? else { return Ok(()) };
+    /// Where the term's postings are.
+    pub fn list_of(&self, term: &str) -> Result<Option<TermInfo>> {
+        self.words.terms().get(term).map_err(unreadable)
+    }
+
+    /// Calls `each(docs, counts, peak)` for the blocks of a list, in order, deleted rows included. The peak is the
+    /// highest share of BM25's most that a row of the block can score, where `average_length` is the palace's.
+    pub fn read_list(
+        &self,
+        list: &TermInfo,
+        average_length: f32,
+        mut each: impl FnMut(&[u32], &[u32], f32),
+    ) -> Result<()> {
+        const ROUNDING: f32 = 1.0001;
+        // tantivy chose each block's best row by this segment's average. A longer one favours all rows, by at most this.
+        let own_average = self.words.total_num_tokens() as f32 / self.len() as f32;
+        let ratio = (own_average / average_length).min(1.0);
+        let bm25 = self.bm25.get_or_init(|| Bm25Weight::for_one_term_without_explain(1, 1, own_average));
+        let most = bm25.score(0, u32::MAX);
+
         let mut blocks =
-            self.words.read_block_postings_from_terminfo(&info, IndexRecordOption::WithFreqs).map_err(unreadable)?;
+            self.words.read_block_postings_from_terminfo(list, IndexRecordOption::WithFreqs).map_err(unreadable)?;
         while !blocks.docs().is_empty() {
-            blocks.docs().iter().zip(blocks.freqs()).for_each(|(&doc, &count)| each(doc, count));
+            let peak = blocks.block_max_score(&self.lengths, bm25) / most;
+            each(blocks.docs(), blocks.freqs(), ROUNDING * peak / (peak + ratio * (1.0 - peak)));
             blocks.advance();
         }
         Ok(())

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use super::Admitted;
 use super::codes::Codes;
 use super::entry::{ADDRESS, DRAWER, Row};
+use super::postings::Postings;
 use super::published::Published;
 use super::segment::Segment;
 use super::tail::{self, Tail};
@@ -18,26 +19,12 @@ use crate::store::{ChangeMark, ModelRecord, Snapshot};
 /// A passage's place in one [`View`].
 pub(crate) type RowId = u32;
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Posting {
-    pub row: RowId,
-    pub count: u16,
-    /// Of the passage, in terms.
-    pub length: u16,
-}
-
-impl Posting {
-    fn new(row: RowId, count: u32, length: u32) -> Self {
-        let [count, length] = [count, length].map(|number| number.min(u16::MAX.into()) as u16);
-        Self { row, count, length }
-    }
-}
-
 #[derive(Clone)]
 pub(super) struct Part {
     pub first: RowId,
     pub segment: Arc<Segment>,
     pub codes: Arc<Codes>,
+    has_superseded: bool,
 }
 
 #[derive(Clone)]
@@ -92,10 +79,12 @@ impl View {
         let (mut parts, mut superseded, mut first) = (Vec::new(), FxHashSet::default(), 0);
         if let Some(published) = &published {
             for segment in &published.segments {
+                let before = superseded.len();
                 for no in tail.drawer_nos() {
                     segment.find(DRAWER, no..no + 1, |doc| superseded.extend([first + doc]))?;
                 }
-                parts.push(Part { first, segment: segment.clone(), codes: segment.codes(published, store, &model)? });
+                let (codes, has_superseded) = (segment.codes(published, store, &model)?, superseded.len() > before);
+                parts.push(Part { first, segment: segment.clone(), codes, has_superseded });
                 first += segment.len();
             }
         }
@@ -148,7 +137,7 @@ impl View {
 
     #[inline]
     fn is_current(&self, part: &Part, doc: u32) -> bool {
-        part.segment.is_live(doc) && (self.superseded.is_empty() || !self.superseded.contains(&(part.first + doc)))
+        part.segment.is_live(doc) && !(part.has_superseded && self.superseded.contains(&(part.first + doc)))
     }
 
     pub fn row(&self, row: RowId) -> Row {
@@ -173,22 +162,36 @@ impl View {
         self.locate(row).map_or_else(|at| self.tail.codes.vector(at), |(part, doc)| part.codes.vector(doc))
     }
 
-    /// The current rows that have the term, in order.
-    pub fn postings(&self, term: &str) -> Result<Vec<Posting>> {
-        let mut postings = Vec::new();
-        for part in &self.parts {
-            part.segment.postings(term, |doc, count| {
-                if self.is_current(part, doc) {
-                    postings.push(Posting::new(part.first + doc, count, part.segment.length(doc)));
+    /// Up to `most` rows from `start` on, and a quicker [`Self::length`] for those.
+    pub fn lengths_from(&self, start: RowId, most: usize) -> (Range<RowId>, impl Fn(RowId) -> u32) {
+        let part = self.locate(start).ok().map(|(part, _)| part);
+        let end = part.map_or(self.len() as RowId, |part| part.first + part.segment.len());
+        let length = move |row: RowId| match part {
+            Some(part) => part.segment.length(row - part.first),
+            None => self.tail.passages[(row - self.tail_first) as usize].length,
+        };
+        (start..end.min(start + most as RowId), length)
+    }
+
+    /// The current rows that have the term.
+    pub fn postings(&self, term: &str) -> Result<Postings> {
+        let lists = self.parts.iter().map(|part| part.segment.list_of(term)).collect::<Result<Vec<_>>>()?;
+        let mut postings = Postings::with_capacity(lists.iter().flatten().map(|list| list.doc_freq as usize).sum());
+        let average_length = self.average_length();
+        for (part, list) in self.parts.iter().zip(&lists) {
+            let Some(list) = list else { continue };
+            let has_gaps = part.has_superseded || part.segment.live_count() < part.segment.len();
+            part.segment.read_list(list, average_length, |docs, counts, peak| {
+                if !has_gaps && !self.scope.is_filter() {
+                    return postings.push_all(part.first, docs, counts, peak);
                 }
+                let is_kept = |doc: u32| self.is_current(part, doc) && self.scope.has(part.first + doc);
+                let kept = docs.iter().zip(counts).filter(|&(&doc, _)| is_kept(doc));
+                postings.push_some(kept.map(|(doc, &count)| (part.first + doc, count)), peak);
             })?;
         }
-        for (row, passage) in (self.tail_first..).zip(&self.tail.passages) {
-            postings.extend(passage.terms.get(term).map(|&count| Posting::new(row, count, passage.length)));
-        }
-        if self.scope.is_filter() {
-            postings.retain(|posting| self.scope.has(posting.row));
-        }
+        let tail = (self.tail_first..).zip(&self.tail.passages).filter(|(row, _)| self.scope.has(*row));
+        postings.push_some(tail.filter_map(|(row, it)| Some((row, *it.terms.get(term)?))), Postings::HIGHEST_PEAK);
         Ok(postings)
     }
 

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashSet;
 
 use super::terms::Terms;
-use super::{Candidate, Scores, Search};
+use super::{Candidate, Scores, Search, block_max};
 use crate::error::Result;
-use crate::index::{Admitted, Best, Row, RowId};
+use crate::index::{Admitted, Row, RowId};
 
 /// From words and from vectors, each.
 pub(crate) const LEAST_CANDIDATES: usize = 100;
@@ -30,7 +30,7 @@ impl Search<'_> {
 
         let mut rows = Vec::new();
         for scope in scopes {
-            rows.extend(self.best_by_words(scope, most));
+            rows.extend(block_max::best_rows(&self.terms, self.view, scope, most));
             rows.extend(self.meaning.iter().flat_map(|meaning| self.view.nearest(&meaning.scan_code(), scope, most)));
         }
         if let Some(dated) = dated.as_ref().filter(|_| self.terms.is_only_dates) {
@@ -47,29 +47,6 @@ impl Search<'_> {
         let mut candidates = self.measure(&rows)?;
         candidates.iter_mut().for_each(|candidate| candidate.exact = exact.get(&candidate.id).copied().unwrap_or(0.0));
         Ok(candidates)
-    }
-
-    /// By plain BM25. Scores are added up for a window of rows at a time, which stays in the nearest cache.
-    fn best_by_words(&self, scope: &Admitted, most: usize) -> Vec<RowId> {
-        const WINDOW: usize = 4096;
-        let (mut best, mut scores) = (Best::new(most), [0.0; WINDOW]);
-        let mut rest: Vec<_> = self.terms.list.iter().map(|term| (term, &term.postings[..])).collect();
-        let mut inside = Vec::with_capacity(rest.len());
-        while let Some(start) = rest.iter().filter_map(|(_, postings)| Some(postings.first()?.row)).min() {
-            for (term, postings) in &mut rest {
-                let count = postings.partition_point(|posting| ((posting.row - start) as usize) < WINDOW);
-                let here = postings.split_off(..count).expect("no more than there are");
-                for posting in here {
-                    scores[(posting.row - start) as usize] += self.terms.score(term, posting);
-                }
-                inside.push(here);
-            }
-            for posting in inside.drain(..).flatten() {
-                let score = std::mem::take(&mut scores[(posting.row - start) as usize]);
-                best.offer(posting.row, score, || score > 0.0 && scope.has(posting.row));
-            }
-        }
-        best.finish()
     }
 
     pub(super) fn measure(&self, rows: &[RowId]) -> Result<Vec<Candidate>> {
@@ -118,18 +95,15 @@ impl Search<'_> {
         let runs: FxHashSet<i64> = candidates.iter().map(|candidate| candidate.row.run()).collect();
         for term in terms {
             let mut rest = near.as_deref().map(|near| near.iter().peekable());
-            let address_of = |row: RowId| match &mut rest {
+            let mut address_of = |row: RowId| match &mut rest {
                 Some(rest) => {
                     while rest.next_if(|(other, _)| *other < row).is_some() {}
                     rest.next_if(|(other, _)| *other == row).map(|(_, address)| *address)
                 }
                 None => Some(self.view.address(row)).filter(|&address| runs.contains(&Row::run_of(address))),
             };
-            let addresses = term.postings.iter().map(|posting| posting.row).map(address_of);
-            let mut places: Vec<_> = addresses
-                .zip(&term.postings)
-                .filter_map(|(address, posting)| Some((address?, posting.count)))
-                .collect();
+            let mut places =
+                Vec::from_iter(term.postings.iter().filter_map(|(row, count)| Some((address_of(row)?, count))));
             places.sort_unstable();
             for candidate in candidates.iter_mut() {
                 let stretch = around(&candidate.row);

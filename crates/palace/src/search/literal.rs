@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Search;
 use crate::error::Result;
-use crate::index::{Posting, RowId, View};
+use crate::index::{Postings, RowId, View};
 use crate::words::{self, Grain};
 
 const MOST_STRINGS: usize = 8;
@@ -35,19 +35,13 @@ fn is_hash(term: &str) -> bool {
 }
 
 /// A term's postings. A hash also meets its longer and shorter forms.
-pub(super) fn postings_of(term: &str, view: &View) -> Result<Vec<Posting>> {
+pub(super) fn postings_of(term: &str, view: &View) -> Result<Postings> {
     if !is_hash(term) {
         return view.postings(term);
     }
     let mut forms = view.terms_starting(term, 16)?;
     forms.extend((SHORTEST_HASH..term.len().min(17)).map(|length| term[..length].to_owned()));
-    let mut postings = Vec::new();
-    for form in forms {
-        postings.extend(view.postings(&form)?);
-    }
-    postings.sort_by_key(|posting| posting.row);
-    postings.dedup_by_key(|posting| posting.row);
-    Ok(postings)
+    Ok(Postings::union(&forms.iter().map(|form| view.postings(form)).collect::<Result<Vec<_>>>()?))
 }
 
 fn literals(query: &str) -> Vec<Literal<'_>> {
@@ -158,9 +152,9 @@ impl Search<'_> {
         if is_common && !literal.is_quoted && whole.len() > rows.len() / 2 {
             return Ok(Vec::new());
         }
-        let lacks_whole = |row: &RowId| whole.binary_search_by_key(row, |posting| posting.row).is_err();
+        let bm25 = |row: RowId| self.terms.bm25(row, self.view.length(row));
         rows.retain(|&row| self.admitted.has(row));
-        rows.sort_by_cached_key(|row| (lacks_whole(row), std::cmp::Reverse(self.terms.bm25(*row).to_bits())));
+        rows.sort_by_cached_key(|&row| (!whole.has(row), std::cmp::Reverse(bm25(row).to_bits())));
 
         let (string, mut found) = (plain(literal.text), Vec::new());
         let mut last: Option<crate::drawer::Drawer> = None;
@@ -195,13 +189,13 @@ impl Search<'_> {
             pieces.retain(|piece| !words::is_stop_word(piece));
         }
         let mut lists = pieces.iter().map(|piece| postings_of(piece, self.view)).collect::<Result<Vec<_>>>()?;
-        lists.sort_by_key(Vec::len);
-        let mut rows: Vec<_> = lists.first().into_iter().flatten().map(|posting| posting.row).collect();
+        lists.sort_by_key(Postings::len);
+        let mut rows = lists.first().map_or(Vec::new(), |list| list.rows().to_vec());
         for list in lists.iter().skip(1) {
-            rows.retain(|row| list.binary_search_by_key(row, |posting| posting.row).is_ok());
+            rows.retain(|&row| list.has(row));
         }
         for whole in wholes {
-            rows.extend(postings_of(&whole, self.view)?.iter().map(|posting| posting.row));
+            rows.extend(postings_of(&whole, self.view)?.rows());
         }
         rows.sort_unstable();
         rows.dedup();

@@ -103,7 +103,7 @@ pub(super) fn nearest(
     let terms = Terms::find(opening, &Dates::default(), view)?;
     let rarest = terms.list.iter().map(|term| &term.postings).min_by_key(|postings| postings.len());
     let has_all = |row: &RowId| terms.list.iter().all(|term| term.is_in(*row));
-    let by_words = rarest.into_iter().flatten().map(|posting| posting.row).filter(has_all).take(200);
+    let by_words = rarest.into_iter().flat_map(|postings| postings.rows()).copied().filter(has_all).take(200);
 
     let (rows, mut found) = (Vec::from_iter(by_meaning.chain(by_words)), Vec::new());
     store.read_drawers_ahead(&Vec::from_iter(rows.iter().map(|&row| view.row(row).drawer)))?;

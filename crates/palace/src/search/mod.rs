@@ -1,6 +1,7 @@
 //! Finding the right passage. Candidates come from words, vectors, dates and exact strings; every candidate then
 //! goes through the same named [`Stage`]s, whose sum is its score. `docs/search.md` explains each.
 
+mod block_max;
 mod candidates;
 mod change;
 mod dates;

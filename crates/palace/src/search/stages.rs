@@ -101,7 +101,7 @@ impl Search<'_> {
         let Some(rarest) = self.terms.subject().min_by_key(|term| term.postings.len()) else { return };
         let has_all = |row: RowId| self.terms.subject().all(|term| term.is_in(row));
         // Past a few dozen, a share is too small to matter.
-        let complete = rarest.postings.iter().filter(|posting| has_all(posting.row)).take(50).count();
+        let complete = rarest.postings.rows().iter().filter(|&&row| has_all(row)).take(50).count();
         for candidate in candidates.iter_mut().filter(|candidate| complete > 0 && has_all(candidate.id)) {
             candidate.scores[Stage::Complete] = COMPLETE / complete as f32;
         }

@@ -5,9 +5,10 @@ use std::ops::Range;
 use super::dates::Dates;
 use super::literal;
 use crate::error::Result;
-use crate::index::{Posting, RowId, View};
+use crate::index::{Postings, RowId, View};
 use crate::words::{self, Grain};
 
+/// These are tantivy's too, and must stay so: the peaks of its blocks were found with them.
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
 /// Words that name a time mostly speak through the date stage.
@@ -31,20 +32,21 @@ pub(super) struct Term {
     pub idf: f32,
     /// Its idf, less if it counts for less.
     pub weight: f32,
-    pub postings: Vec<Posting>,
+    pub postings: Postings,
 }
 
 impl Term {
     pub fn is_in(&self, row: RowId) -> bool {
-        self.count_in(row) > 0.0
+        self.postings.has(row)
     }
 
     pub fn count_in(&self, row: RowId) -> f32 {
-        self.posting_of(row).map_or(0.0, |posting| posting.count.into())
+        self.postings.count_in(row).into()
     }
 
-    fn posting_of(&self, row: RowId) -> Option<&Posting> {
-        self.postings.get(self.postings.binary_search_by_key(&row, |posting| posting.row).ok()?)
+    /// What its score would be in a passage that had it without end.
+    pub fn highest_score(&self) -> f32 {
+        self.weight * (K1 + 1.0)
     }
 }
 
@@ -70,7 +72,7 @@ impl Terms {
                 grain: word.grain,
                 idf: 0.0,
                 weight: 0.0,
-                postings: Vec::new(),
+                postings: Postings::default(),
             }),
         });
         let has_subject = list.iter().any(|term| !term.is_date && !words::is_stop_word(&term.text));
@@ -111,12 +113,12 @@ impl Terms {
 
     /// One term's part of a passage's plain BM25.
     #[inline]
-    pub fn score(&self, term: &Term, posting: &Posting) -> f32 {
-        term.weight * Self::saturate(posting.count.into(), posting.length.into(), self.average_length)
+    pub fn score(&self, term: &Term, count: u16, length: u32) -> f32 {
+        term.weight * Self::saturate(count.into(), length as f32, self.average_length)
     }
 
-    pub fn bm25(&self, row: RowId) -> f32 {
-        self.list.iter().filter_map(|term| Some(self.score(term, term.posting_of(row)?))).sum()
+    pub fn bm25(&self, row: RowId, length: u32) -> f32 {
+        self.list.iter().map(|term| self.score(term, term.postings.count_in(row), length)).sum()
     }
 
     /// BM25's saturating count, for a text `length` terms long where `usual` is the average.

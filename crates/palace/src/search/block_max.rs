@@ -1,0 +1,139 @@
+//! The best rows by plain BM25, without scoring most of the rows that have a common word.
+//!
+//! This is MaxScore (Turtle and Flood, 1995) over the peaks of blocks (Ding and Suel, 2011), a window of rows at a time.
+//! The terms that even together could not bring a row on to the list are only looked up in rows that the others found.
+
+use std::ops::Range;
+
+use super::terms::{Term, Terms};
+use crate::index::{Admitted, Best, RowId, View};
+
+/// Few enough rows for their scores to stay in the nearest cache.
+const WINDOW: usize = 4096;
+
+/// A score in whole steps. These add up alike in any order, so equal passages stay equal.
+fn steps(score: f32) -> u32 {
+    (score * 4096.0) as u32 + 1
+}
+
+/// One term's postings in the current window.
+struct Lane<'a> {
+    term: &'a Term,
+    places: Range<usize>,
+    /// The most that it adds to any row there.
+    bound: u32,
+}
+
+impl Lane<'_> {
+    fn next_row(&self) -> Option<RowId> {
+        self.term.postings.rows().get(self.places.end).copied()
+    }
+
+    fn move_to(&mut self, end: RowId) {
+        let (postings, start) = (&self.term.postings, self.places.end);
+        let ahead = &postings.rows()[start..postings.len().min(start + WINDOW)];
+        self.places = start..start + ahead.partition_point(|&row| row < end);
+        let is_here = !self.places.is_empty();
+        self.bound = if is_here { steps(self.term.highest_score() * postings.peak_of(self.places.clone())) } else { 0 };
+    }
+
+    fn postings(&self) -> (&[RowId], &[u16]) {
+        (&self.term.postings.rows()[self.places.clone()], &self.term.postings.counts()[self.places.clone()])
+    }
+}
+
+struct Found {
+    row: RowId,
+    score: u32,
+}
+
+/// In the order of rows.
+pub(super) fn best_rows(terms: &Terms, view: &View, scope: &Admitted, most: usize) -> Vec<RowId> {
+    let mut lanes = Vec::from_iter(terms.list.iter().map(|term| Lane { term, places: 0..0, bound: 0 }));
+    let (mut best, mut sums, mut found) = (Best::new(most), Sums::default(), Vec::new());
+    while let Some(start) = lanes.iter().filter_map(Lane::next_row).min() {
+        let (rows, length) = view.lengths_from(start, WINDOW);
+        lanes.iter_mut().for_each(|lane| lane.move_to(rows.end));
+        if !scope.may_have(rows.start..=rows.end - 1) {
+            continue;
+        }
+        let score = |lane: &Lane<'_>, row, count| steps(terms.score(lane.term, count, length(row)));
+
+        lanes.sort_unstable_by_key(|lane| lane.bound);
+        let (floor, mut slack) = (best.floor() as u32, 0);
+        let is_minor = |lane: &&Lane<'_>| (slack + lane.bound < floor).then(|| slack += lane.bound).is_some();
+        let (minor, major) = lanes.split_at(lanes.iter().take_while(is_minor).count());
+        for lane in major {
+            let (rows, counts) = lane.postings();
+            for (&row, &count) in rows.iter().zip(counts) {
+                sums.add(row - start, score(lane, row, count));
+            }
+        }
+        sums.drain(|at, score| {
+            if score + slack >= floor && scope.has(start + at) {
+                found.push(Found { row: start + at, score });
+            }
+        });
+        for lane in minor.iter().rev().filter(|lane| lane.bound > 0) {
+            let ((rows, counts), mut at) = (lane.postings(), 0);
+            slack -= lane.bound;
+            found.retain_mut(|found| {
+                at = skip_to(found.row, rows, at);
+                if rows.get(at) == Some(&found.row) {
+                    found.score += score(lane, found.row, counts[at]);
+                }
+                found.score + slack >= floor
+            });
+        }
+        found.drain(..).for_each(|found| best.offer(found.row, found.score as f32, || true));
+    }
+    best.finish()
+}
+
+/// The first place from `at` on whose row is not before `row`. It is seldom far.
+#[inline]
+fn skip_to(row: RowId, rows: &[RowId], mut at: usize) -> usize {
+    const STRIDE: usize = 16;
+    while let Some(next) = rows[at..].first_chunk::<STRIDE>() {
+        if next[STRIDE - 1] >= row {
+            return at + next.iter().filter(|&&other| other < row).count();
+        }
+        at += STRIDE;
+    }
+    at + rows[at..].iter().filter(|&&other| other < row).count()
+}
+
+/// A score for each row of a window, and a bit for each row that has one.
+struct Sums {
+    scores: [u32; WINDOW],
+    marks: [u64; WINDOW / 64],
+}
+
+impl Default for Sums {
+    fn default() -> Self {
+        Self { scores: [0; WINDOW], marks: [0; WINDOW / 64] }
+    }
+}
+
+impl Sums {
+    #[inline]
+    fn add(&mut self, at: u32, score: u32) {
+        self.scores[at as usize] += score;
+        self.marks[at as usize / 64] |= 1 << (at % 64);
+    }
+
+    /// In order.
+    #[inline]
+    fn drain(&mut self, mut each: impl FnMut(u32, u32)) {
+        for (first, marks) in (0..).step_by(64).zip(&mut self.marks) {
+            while *marks != 0 {
+                let at = first + marks.trailing_zeros();
+                each(at, std::mem::take(&mut self.scores[at as usize]));
+                *marks &= *marks - 1;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
