@@ -187,6 +187,8 @@ def check(route: Route, scene: Scene) -> str:
     # `opencode run` puts its argument in quotes.
     turns = [hit["text"].strip('"') for hit in json.loads(scene.run(["mempalace", "list", "--json"]))["drawers"]]
     expect(turns.count(TELLING) == 1 and "Understood." in turns, f"the conversation was saved as {turns}")
+    verdicts = scene.run(["mempalace", "doctor"])
+    expect("last saved at" in verdicts and "second set of tools" not in verdicts, f"doctor said:\n{verdicts}")
 
     sent = scene.converse(host, ASKING)
     expect(FACT in sent, "the fact did not reach the model in the next conversation")
