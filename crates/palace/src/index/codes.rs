@@ -8,7 +8,7 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 
 use encoder::scan::{BLOCK_ROWS, dot_rows};
@@ -30,6 +30,8 @@ pub(super) struct Codes {
     bytes: Bytes,
     count: usize,
     dimension: usize,
+    /// Vector `n` is row `n`'s, as is usual. A scan then need not fetch the list of rows from memory.
+    is_gapless: bool,
 }
 
 impl Codes {
@@ -64,12 +66,13 @@ impl Codes {
     }
 
     fn parse(bytes: Bytes) -> Option<Self> {
-        let mut codes = Self { bytes, count: 0, dimension: 0 };
+        let mut codes = Self { bytes, count: 0, dimension: 0, is_gapless: false };
         let (body, trailer) = codes.bytes().split_last_chunk::<TRAILER>()?;
         let [count, dimension] = [0, 1].map(|at| u32::from_le_bytes(trailer.as_chunks().0[at]) as usize);
         let rest = count.checked_mul(dimension + 8).and_then(|size| body.len().checked_sub(size))?;
         let is_whole = rest == 0 || rest == signs::size(count, dimension);
         (codes.count, codes.dimension) = (count, dimension);
+        codes.is_gapless = codes.rows().last().is_some_and(|last| u32::from_le_bytes(*last) as usize == count - 1);
         is_whole.then_some(codes)
     }
 
@@ -98,15 +101,20 @@ impl Codes {
         self.bytes()[self.count * self.dimension..][..4 * self.count].as_chunks().0
     }
 
+    #[inline]
+    fn row_at(&self, at: usize) -> u32 {
+        if self.is_gapless { at as u32 } else { u32::from_le_bytes(self.rows()[at]) }
+    }
+
     fn scale(&self, at: usize) -> f32 {
         f32::from_le_bytes(self.bytes()[self.count * (self.dimension + 4)..].as_chunks().0[at])
     }
 
     fn code(&self, row: u32) -> Option<(&[u8], f32)> {
-        // Most rows have a vector, which saves searching for it.
-        let at = match self.rows().get(row as usize) {
-            Some(&found) if u32::from_le_bytes(found) == row => row as usize,
-            _ => self.rows().binary_search_by_key(&row, |found| u32::from_le_bytes(*found)).ok()?,
+        let at = if (row as usize) < self.count && self.row_at(row as usize) == row {
+            row as usize
+        } else {
+            self.rows().binary_search_by_key(&row, |found| u32::from_le_bytes(*found)).ok()?
         };
         Some((&self.bytes()[at * self.dimension..][..self.dimension], self.scale(at)))
     }
@@ -131,7 +139,11 @@ impl Codes {
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
-        self.rows().chunks(BLOCK_ROWS).enumerate().map(|(number, rows)| Block { codes: self, number, rows })
+        (0..self.count.div_ceil(BLOCK_ROWS)).map(|number| Block {
+            codes: self,
+            number,
+            places: number * BLOCK_ROWS..self.count.min((number + 1) * BLOCK_ROWS),
+        })
     }
 }
 
@@ -139,20 +151,22 @@ impl Codes {
 pub(super) struct Block<'a> {
     codes: &'a Codes,
     pub number: usize,
-    rows: &'a [[u8; 4]],
+    places: Range<usize>,
 }
 
 impl Block<'_> {
     pub fn rows(&self, first: u32) -> RangeInclusive<u32> {
-        first + u32::from_le_bytes(self.rows[0])..=first + u32::from_le_bytes(self.rows[self.rows.len() - 1])
+        first + self.codes.row_at(self.places.start)..=first + self.codes.row_at(self.places.end - 1)
     }
 
-    pub fn each_row(&self, first: u32) -> impl Iterator<Item = u32> {
-        self.rows.iter().map(move |row| first + u32::from_le_bytes(*row))
+    /// `None` past the end of a last, short block.
+    #[inline]
+    pub fn row(&self, first: u32, at: usize) -> Option<u32> {
+        self.places.clone().nth(at).map(|place| first + self.codes.row_at(place))
     }
 
     pub fn scores(&self, query: &[i8]) -> [f32; BLOCK_ROWS] {
-        let (start, count, mut dots) = (self.number * BLOCK_ROWS, self.rows.len(), [0; BLOCK_ROWS]);
+        let (start, count, mut dots) = (self.places.start, self.places.len(), [0; BLOCK_ROWS]);
         dot_rows(query, &self.codes.bytes()[start * query.len()..][..count * query.len()], &mut dots[..count]);
         std::array::from_fn(|at| if at < count { dots[at] as f32 * self.codes.scale(start + at) } else { f32::MIN })
     }
@@ -201,5 +215,28 @@ impl<'a> Writer<'a> {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.checksum.update(bytes);
         self.out.write_all(bytes).during("write", self.path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_has_its_own_vector_with_or_without_gaps_before_it() {
+        let code = |row: u32| Code::of(&[1.0, row as f32 / 50.0, 0.5, -1.0]);
+        let lists: [Vec<u32>; 5] =
+            [vec![], (0..150).collect(), (1..150).collect(), (0..150).filter(|&row| row != 70).collect(), vec![0, 149]];
+        for rows in lists {
+            let codes = Codes::gather(|out| rows.iter().try_for_each(|&row| out.push(row, &code(row)))).unwrap();
+            for row in 0..160 {
+                assert_eq!(codes.vector(row), rows.contains(&row).then(|| code(row).unit().collect()), "{row}");
+            }
+            assert_eq!(codes.blocks().count(), rows.chunks(BLOCK_ROWS).count());
+            for (block, rows) in codes.blocks().zip(rows.chunks(BLOCK_ROWS)) {
+                assert_eq!(Vec::from_iter((0..BLOCK_ROWS).filter_map(|at| block.row(0, at))), rows);
+                assert_eq!(block.rows(5), 5 + rows[0]..=5 + rows[rows.len() - 1]);
+            }
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The vector stage: the rows whose vectors have the highest dot product with a query.
 
+use encoder::scan::BLOCK_ROWS;
+
 use super::codes::Codes;
 use super::{Admitted, Best, RowId, View};
 
@@ -12,30 +14,43 @@ const LEAST_RESCORED: usize = 500;
 impl View {
     /// In the order of rows.
     pub fn nearest(&self, query: &[i8], admitted: &Admitted, most: usize) -> Vec<RowId> {
-        let is_allowed = |row: RowId| admitted.has(row) && self.is_row_current(row);
         let use_signs = admitted.count().unwrap_or(self.len()) > MOST_READ_IN_FULL;
         let (mut best, mut likely) = (Best::new(most), Best::new((RESCORED * most).max(LEAST_RESCORED)));
-        let published = self.parts.iter().map(|part| (part.first, &*part.codes));
-        let all: Vec<(RowId, &Codes)> = published.chain([(self.tail_first, &self.tail.codes)]).collect();
-        for &(first, codes) in all.iter().filter(|(_, codes)| codes.dimension() == query.len()) {
+        let published = self.parts.iter().map(|part| (part.first, &*part.codes, part.has_gaps()));
+        let all: Vec<(RowId, &Codes, bool)> = published.chain([(self.tail_first, &self.tail.codes, false)]).collect();
+        for &(first, codes, has_gaps) in all.iter().filter(|(_, codes, _)| codes.dimension() == query.len()) {
+            let is_allowed = |row: RowId| admitted.has(row) && (!has_gaps || self.is_row_current(row));
             let estimates = codes.estimates(query).filter(|_| use_signs);
             for block in codes.blocks().filter(|block| admitted.may_have(block.rows(first))) {
                 let (scores, list) = match &estimates {
                     Some(estimates) => (estimates.of_block(block.number), &mut likely),
                     None => (block.scores(query), &mut best),
                 };
-                // Without an early exit this compiles to a few vector comparisons.
-                if scores.iter().fold(false, |any, &score| any | (score >= list.floor())) {
-                    for (row, score) in block.each_row(first).zip(scores) {
-                        list.offer(row, score, || is_allowed(row));
-                    }
+                for at in reaching(&scores, list.floor()) {
+                    let Some(row) = block.row(first, at) else { break };
+                    list.offer(row, scores[at], || is_allowed(row));
                 }
             }
         }
         for row in likely.finish() {
-            let (first, codes) = all[all.partition_point(|(first, _)| *first <= row) - 1];
+            let (first, codes, _) = all[all.partition_point(|(first, ..)| *first <= row) - 1];
             best.offer(row, codes.score(row - first, query).unwrap_or(f32::MIN), || true);
         }
         best.finish()
     }
+}
+
+/// The places of the scores that are at least `floor`, in order. They are few, and a branch on each would be mispredicted.
+#[inline]
+fn reaching(scores: &[f32; BLOCK_ROWS], floor: f32) -> impl Iterator<Item = usize> + use<> {
+    let mut marks = 0_u64;
+    // Without an early exit this compiles to a few vector comparisons.
+    if scores.iter().fold(false, |any, &score| any | (score >= floor)) {
+        marks = scores.iter().enumerate().fold(0, |marks, (at, &score)| marks | u64::from(score >= floor) << at);
+    }
+    std::iter::from_fn(move || {
+        let at = (marks != 0).then(|| marks.trailing_zeros() as usize)?;
+        marks &= marks - 1;
+        Some(at)
+    })
 }

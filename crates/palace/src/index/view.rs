@@ -27,6 +27,13 @@ pub(super) struct Part {
     has_superseded: bool,
 }
 
+impl Part {
+    /// Some of its rows are not current.
+    pub fn has_gaps(&self) -> bool {
+        self.has_superseded || self.segment.live_count() < self.segment.len()
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct View {
     pub(super) published: Option<Arc<Published>>,
@@ -180,7 +187,7 @@ impl View {
         let average_length = self.average_length();
         for (part, list) in self.parts.iter().zip(&lists) {
             let Some(list) = list else { continue };
-            let has_gaps = part.has_superseded || part.segment.live_count() < part.segment.len();
+            let has_gaps = part.has_gaps();
             part.segment.read_list(list, average_length, |docs, counts, peak| {
                 if !has_gaps && !self.scope.is_filter() {
                     return postings.push_all(part.first, docs, counts, peak);
