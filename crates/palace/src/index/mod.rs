@@ -25,7 +25,7 @@ pub(crate) use admitted::Admitted;
 pub(crate) use best::Best;
 pub(crate) use entry::Row;
 pub(crate) use fold::Fold;
-pub(crate) use postings::Postings;
+pub(crate) use postings::{Postings, skip_to};
 use published::{Checked, Published};
 pub(crate) use view::{RowId, View};
 

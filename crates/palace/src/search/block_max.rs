@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::terms::{Term, Terms};
-use crate::index::{Admitted, Best, RowId, View};
+use crate::index::{Admitted, Best, RowId, View, skip_to};
 
 /// Few enough rows for their scores to stay in the nearest cache.
 const WINDOW: usize = 4096;
@@ -30,9 +30,8 @@ impl Lane<'_> {
     }
 
     fn move_to(&mut self, end: RowId) {
-        let (postings, start) = (&self.term.postings, self.places.end);
-        let ahead = &postings.rows()[start..postings.len().min(start + WINDOW)];
-        self.places = start..start + ahead.partition_point(|&row| row < end);
+        let postings = &self.term.postings;
+        self.places = self.places.end..postings.place_of(end);
         let is_here = !self.places.is_empty();
         self.bound = if is_here { steps(self.term.highest_score() * postings.peak_of(self.places.clone())) } else { 0 };
     }
@@ -88,19 +87,6 @@ pub(super) fn best_rows(terms: &Terms, view: &View, scope: &Admitted, most: usiz
         found.drain(..).for_each(|found| best.offer(found.row, found.score as f32, || true));
     }
     best.finish()
-}
-
-/// The first place from `at` on whose row is not before `row`. It is seldom far.
-#[inline]
-fn skip_to(row: RowId, rows: &[RowId], mut at: usize) -> usize {
-    const STRIDE: usize = 16;
-    while let Some(next) = rows[at..].first_chunk::<STRIDE>() {
-        if next[STRIDE - 1] >= row {
-            return at + next.iter().filter(|&&other| other < row).count();
-        }
-        at += STRIDE;
-    }
-    at + rows[at..].iter().filter(|&&other| other < row).count()
 }
 
 /// A score for each row of a window, and a bit for each row that has one.

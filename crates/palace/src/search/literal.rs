@@ -2,6 +2,8 @@
 //!
 //! The index narrows the search to the passages that have all of a string's pieces. Their text then decides.
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashMap;
 
 use super::Search;
@@ -152,13 +154,11 @@ impl Search<'_> {
         if is_common && !literal.is_quoted && whole.len() > rows.len() / 2 {
             return Ok(Vec::new());
         }
-        let bm25 = |row: RowId| self.terms.bm25(row, self.view.length(row));
         rows.retain(|&row| self.admitted.has(row));
-        rows.sort_by_cached_key(|&row| (!whole.has(row), std::cmp::Reverse(bm25(row).to_bits())));
+        let rows = self.likeliest(&rows, &whole);
 
         let (string, mut found) = (plain(literal.text), Vec::new());
         let mut last: Option<crate::drawer::Drawer> = None;
-        rows.truncate(MOST_READ);
         for (at, &id) in rows.iter().enumerate() {
             if at % ENOUGH_FOUND == 0 {
                 let next = rows[at..].iter().take(ENOUGH_FOUND).map(|&id| self.view.row(id).drawer);
@@ -177,6 +177,19 @@ impl Search<'_> {
         Ok(found)
     }
 
+    /// Those of `rows` that are worth reading, best first.
+    fn likeliest(&self, rows: &[RowId], whole: &Postings) -> Vec<RowId> {
+        let each = rows.iter().zip(whole.counts_in(rows)).zip(self.terms.bm25(rows, self.view));
+        let mut ranked = Vec::from_iter(each.map(|((&row, count), bm25)| (count == 0, Reverse(bm25.to_bits()), row)));
+        if ranked.len() > MOST_READ {
+            ranked.select_nth_unstable(MOST_READ);
+            ranked.truncate(MOST_READ);
+        }
+        ranked.sort_unstable();
+        ranked.into_iter().map(|(.., row)| row).collect()
+    }
+
+    /// In order.
     fn rows_with_pieces(&self, string: &str) -> Result<Vec<RowId>> {
         // Where a word splits depends on its case, which the asker may not have kept: so a whole word will do too.
         let (mut pieces, mut wholes) = (Vec::new(), Vec::new());
@@ -192,12 +205,14 @@ impl Search<'_> {
         lists.sort_by_key(Postings::len);
         let mut rows = lists.first().map_or(Vec::new(), |list| list.rows().to_vec());
         for list in lists.iter().skip(1) {
-            rows.retain(|&row| list.has(row));
+            let counted = rows.iter().zip(list.counts_in(&rows));
+            rows = counted.filter_map(|(&row, count)| (count > 0).then_some(row)).collect();
         }
         for whole in wholes {
             rows.extend(postings_of(&whole, self.view)?.rows());
         }
-        rows.sort_unstable();
+        // The stable sort merges runs that are in order already.
+        rows.sort();
         rows.dedup();
         Ok(rows)
     }

@@ -117,8 +117,17 @@ impl Terms {
         term.weight * Self::saturate(count.into(), length as f32, self.average_length)
     }
 
-    pub fn bm25(&self, row: RowId, length: u32) -> f32 {
-        self.list.iter().map(|term| self.score(term, term.postings.count_in(row), length)).sum()
+    /// The plain BM25 of each of `rows`, which are in order.
+    pub fn bm25(&self, rows: &[RowId], view: &View) -> Vec<f32> {
+        let mut scores = vec![0.0; rows.len()];
+        for term in &self.list {
+            for ((score, &row), count) in scores.iter_mut().zip(rows).zip(term.postings.counts_in(rows)) {
+                if count > 0 {
+                    *score += self.score(term, count, view.length(row));
+                }
+            }
+        }
+        scores
     }
 
     /// BM25's saturating count, for a text `length` terms long where `usual` is the average.
