@@ -152,8 +152,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..50 {
             let rarity = random.u32(1..20);
-            let all = (0..2_000).filter_map(|row| (random.u32(..rarity) == 0).then(|| (row, random.u32(1..9))));
-            let all = Vec::from_iter(all);
+            let all = Vec::from_iter((0..2_000).filter(|_| random.u32(..rarity) == 0).map(|row| (row, 1 + row % 7)));
             let (mut postings, mut rest) = (Postings::default(), &all[..]);
             while !rest.is_empty() {
                 let length = [0, 1, 17, LONGEST_BLOCK, 300][random.usize(..5)].min(rest.len());
