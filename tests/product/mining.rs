@@ -201,6 +201,55 @@ fn a_conversation_stores_each_turn_once_however_it_grows_forks_or_shrinks() {
 }
 
 #[test]
+fn a_conversation_ends_in_the_same_room_whenever_it_was_mined() {
+    let filler = "And so on. ".repeat(300);
+    let (late, planning) = ("The crash is a problem: broken, stuck, no fix.", "The roadmap has a deadline.");
+    let said = ["Hello.", "One bug.", planning, &filler, late];
+    let lines = |session, turns: usize| {
+        let line = |at: usize| transcript_line(session, at as u32, ["user", "assistant"][at % 2], NOON, said[at]);
+        String::from_iter((0..turns).map(line))
+    };
+    for steps in [&[5][..], &[1, 2, 3, 4, 5], &[2, 5]] {
+        let world = World::without_model();
+        for &turns in steps {
+            world.write("chats/a.jsonl", lines("a", turns));
+            world.ok(&["mine", "chats"]);
+        }
+        // A fork's opening includes the turns that it shares.
+        let mut fork = lines("fork", 2);
+        for (number, text) in [(10, "Go on."), (11, "A milestone.")] {
+            fork += &transcript_line("fork", number, "user", NOON, text);
+            world.write("chats/fork.jsonl", &fork);
+            world.ok(&["mine", "chats"]);
+        }
+        let rooms = json!({"billing": {"planning": 5, "technical": 2}});
+        assert_eq!(world.json(&["status"])["wings"], rooms, "{steps:?}");
+        assert_eq!(world.json(&["search", "hello", "--room", "planning"])["results"][0]["text"], "Hello.");
+    }
+}
+
+#[test]
+fn turns_that_were_put_in_a_room_stay_when_their_conversation_moves() {
+    let world = World::new();
+    let mut transcript = String::new();
+    let mut say = |number, text| {
+        transcript += &transcript_line("a", number, "user", NOON, text);
+        world.write("chats/a.jsonl", &transcript);
+        world.ok(&["mine", "chats"]);
+    };
+    say(1, PRESS);
+    let plan = json!({"wing": "billing", "rooms": [{"name": "cider"}]});
+    world.write(world.palace.join("rooms/billing.json"), plan.to_string());
+    world.ok(&["rooms", "apply", "--wing", "billing", "--yes", "--threshold", "0"]);
+    say(2, FROST);
+    let id = world.json(&["search", "apricot"])["results"][0]["id"].clone();
+    world.server().call("update_drawer", json!({"drawer_id": id, "content": "Frost did no harm."}));
+    say(3, "Hello.");
+    say(4, "The roadmap has a deadline.");
+    assert_eq!(world.json(&["status"])["wings"], json!({"billing": {"cider": 1, "general": 1, "planning": 2}}));
+}
+
+#[test]
 fn a_conversation_goes_to_the_wing_of_its_repository() {
     let world = World::without_model();
     world.write("Tide-Table/.git/HEAD", "ref: refs/heads/main\n");

@@ -21,7 +21,7 @@ use crate::palace::Palace;
 use crate::store::{ConversationPart, Everywhere, FileRecord, Mined, MinedDocument, NewSection, NewTurn, Project};
 use crate::{failpoint, ids};
 
-/// Rooms are chosen by this many bytes of a text's opening.
+/// A file's room is chosen by this many bytes of its opening.
 const OPENING: usize = 3000;
 const DECLINED: &str = "capture is off";
 
@@ -311,7 +311,7 @@ pub(crate) fn conversation_part(
     embedder: Option<&Embedder>,
 ) -> ConversationPart {
     let Conversation { key, host, title, branch, working_directory, turns } = conversation;
-    let room = sources::conversation_room(&opening(speech(&turns))).to_owned();
+    let room = sources::conversation_room(speech(&turns)).to_owned();
     // A turn with no time was said about when the one before it was.
     let mut said_at = turns.iter().find_map(|turn| turn.said_at).unwrap_or(modified);
     let turns = turns.into_iter().map(|turn| {

@@ -21,6 +21,7 @@ mod locks;
 mod mined;
 mod models;
 mod notes;
+mod openings;
 mod pool;
 mod postgres;
 mod projects;

@@ -50,7 +50,8 @@ impl Transaction<'_> {
             return Ok(Tally::default());
         }
         let mut end = self.conversation_end(part, &key)?;
-        let mut tally = Tally::default();
+        let (mut tally, changed_before) = (Tally::default(), self.changed.len());
+        let opening = self.unsettled_opening(end.source, end.position, end.slot)?;
         self.retire_early_turns(part, (&mut end.position, &mut end.slot))?;
         let turns = self.unburied_turns(part, &key)?;
         let (mut taken, mut rows) = (self.taken_ids(turns.iter().map(|new| new.id.as_str()))?, Vec::new());
@@ -67,6 +68,9 @@ impl Transaction<'_> {
         self.insert_drawers(&rows)?;
         let sql = "UPDATE sources SET next_position = ?2, next_slot = ?3 WHERE no = ?1";
         self.run(sql, params![end.source, end.position, end.slot])?;
+        if let Some(opening) = opening.filter(|it| self.changed.len() > changed_before || end.position > it.turns) {
+            self.follow_opening(&opening)?;
+        }
         Ok(tally)
     }
 

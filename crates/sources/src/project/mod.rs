@@ -9,7 +9,7 @@ mod survey;
 pub(crate) use file::PROJECT_FILE_NAMES;
 pub use file::{ProjectFile, write_project_file};
 pub use repository::{Repository, repository_of};
-pub use rooms::{Room, conversation_room};
+pub use rooms::{OPENING_CHARACTERS, OPENING_TURNS, Room, conversation_room};
 pub use survey::{Survey, survey};
 
 /// The wing for a folder: `Kiln Log` gives `kiln_log`. It is never empty.

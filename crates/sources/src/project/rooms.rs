@@ -20,9 +20,14 @@ const CONVERSATION_ROOMS: [(&str, &str); 5] = [
     ("problems", "problem issue broken failed crash stuck workaround fix solved resolved"),
 ];
 
-/// The topic whose words the conversation's opening uses most variously, or `general`.
-pub fn conversation_room(opening_text: &str) -> &'static str {
-    let opening = lower_case_opening(opening_text, 3000);
+/// A conversation's opening is this many prompts and replies, or [`OPENING_CHARACTERS`] if they are longer.
+pub const OPENING_TURNS: usize = 64;
+pub const OPENING_CHARACTERS: usize = 3000;
+
+/// The topic whose words the opening of these prompts and replies uses most variously, or `general`.
+pub fn conversation_room<'t>(speech: impl IntoIterator<Item = &'t str>) -> &'static str {
+    let characters = speech.into_iter().take(OPENING_TURNS).flat_map(|text| text.chars().chain(['\n']));
+    let opening = String::from_iter(characters.take(OPENING_CHARACTERS)).to_lowercase();
     let words_used = |words: &str| words.split(' ').filter(|word| occurrences(&opening, word) > 0).count();
     first_highest(CONVERSATION_ROOMS.iter().map(|(room, words)| (*room, words_used(words)))).unwrap_or(GENERAL)
 }

@@ -78,8 +78,8 @@ fn rooms_go_by_folder_then_name_then_whole_words() {
     ] {
         assert_eq!(file.room_for(Path::new(path), text), expected, "{path} {text}");
     }
-    assert_eq!(conversation_room("The roadmap has two deadlines, and one bug."), "planning");
-    assert_eq!(conversation_room("A rapid digit, the latest prefix, a special planet"), "general");
+    assert_eq!(conversation_room(["The roadmap has two deadlines", "and one bug."]), "planning");
+    assert_eq!(conversation_room(["A rapid digit, the latest prefix, a special planet"]), "general");
 }
 
 #[test]
