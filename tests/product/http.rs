@@ -364,7 +364,9 @@ fn sigterm_lets_a_begun_request_finish_and_exits_with_0() {
     stream.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
 
     assert!(Command::new("kill").arg(hub.child.id().to_string()).status().unwrap().success());
-    while TcpStream::connect(hub.address()).is_ok() {}
+    // A knock that gets no answer is repeated by the system only after a second, which outlasts the server's grace.
+    let knock = || TcpStream::connect_timeout(&hub.address().parse().unwrap(), std::time::Duration::from_millis(20));
+    while !knock().is_err_and(|error| error.kind() == std::io::ErrorKind::ConnectionRefused) {}
     stream.write_all(body.as_bytes()).unwrap();
 
     assert!(std::io::read_to_string(stream).unwrap().contains(r#""result":{}"#));
