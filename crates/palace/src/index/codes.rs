@@ -111,6 +111,7 @@ impl Codes {
     }
 
     fn code(&self, row: u32) -> Option<(&[u8], f32)> {
+        // Most rows have a vector, which saves searching for it.
         let at = if (row as usize) < self.count && self.row_at(row as usize) == row {
             row as usize
         } else {
@@ -139,11 +140,7 @@ impl Codes {
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
-        (0..self.count.div_ceil(BLOCK_ROWS)).map(|number| Block {
-            codes: self,
-            number,
-            places: number * BLOCK_ROWS..self.count.min((number + 1) * BLOCK_ROWS),
-        })
+        (0..self.count.div_ceil(BLOCK_ROWS)).map(|number| Block { codes: self, number })
     }
 }
 
@@ -151,22 +148,26 @@ impl Codes {
 pub(super) struct Block<'a> {
     codes: &'a Codes,
     pub number: usize,
-    places: Range<usize>,
 }
 
 impl Block<'_> {
+    #[inline]
+    fn places(&self) -> Range<usize> {
+        self.number * BLOCK_ROWS..self.codes.count.min((self.number + 1) * BLOCK_ROWS)
+    }
+
     pub fn rows(&self, first: u32) -> RangeInclusive<u32> {
-        first + self.codes.row_at(self.places.start)..=first + self.codes.row_at(self.places.end - 1)
+        first + self.codes.row_at(self.places().start)..=first + self.codes.row_at(self.places().end - 1)
     }
 
     /// `None` past the end of a last, short block.
     #[inline]
     pub fn row(&self, first: u32, at: usize) -> Option<u32> {
-        self.places.clone().nth(at).map(|place| first + self.codes.row_at(place))
+        self.places().nth(at).map(|place| first + self.codes.row_at(place))
     }
 
     pub fn scores(&self, query: &[i8]) -> [f32; BLOCK_ROWS] {
-        let (start, count, mut dots) = (self.places.start, self.places.len(), [0; BLOCK_ROWS]);
+        let (start, count, mut dots) = (self.places().start, self.places().len(), [0; BLOCK_ROWS]);
         dot_rows(query, &self.codes.bytes()[start * query.len()..][..count * query.len()], &mut dots[..count]);
         std::array::from_fn(|at| if at < count { dots[at] as f32 * self.codes.scale(start + at) } else { f32::MIN })
     }

@@ -5,6 +5,7 @@
 
 mod admitted;
 mod best;
+mod bits;
 mod codes;
 mod directory;
 mod entry;
@@ -23,6 +24,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use admitted::Admitted;
 pub(crate) use best::Best;
+pub(crate) use bits::set_bits;
 pub(crate) use entry::Row;
 pub(crate) use fold::Fold;
 pub(crate) use postings::{Postings, skip_to};

@@ -3,7 +3,7 @@
 use encoder::scan::BLOCK_ROWS;
 
 use super::codes::Codes;
-use super::{Admitted, Best, RowId, View};
+use super::{Admitted, Best, RowId, View, set_bits};
 
 /// Up to this many admitted rows, every 8-bit code is read. Past it, signs choose which.
 const MOST_READ_IN_FULL: usize = 20_000;
@@ -48,9 +48,5 @@ fn reaching(scores: &[f32; BLOCK_ROWS], floor: f32) -> impl Iterator<Item = usiz
     if scores.iter().fold(false, |any, &score| any | (score >= floor)) {
         marks = scores.iter().enumerate().fold(0, |marks, (at, &score)| marks | u64::from(score >= floor) << at);
     }
-    std::iter::from_fn(move || {
-        let at = (marks != 0).then(|| marks.trailing_zeros() as usize)?;
-        marks &= marks - 1;
-        Some(at)
-    })
+    set_bits(marks).map(|at| at as usize)
 }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::terms::{Term, Terms};
-use crate::index::{Admitted, Best, RowId, View, skip_to};
+use crate::index::{Admitted, Best, RowId, View, set_bits, skip_to};
 
 /// Few enough rows for their scores to stay in the nearest cache.
 const WINDOW: usize = 4096;
@@ -112,10 +112,8 @@ impl Sums {
     #[inline]
     fn drain(&mut self, mut each: impl FnMut(u32, u32)) {
         for (first, marks) in (0..).step_by(64).zip(&mut self.marks) {
-            while *marks != 0 {
-                let at = first + marks.trailing_zeros();
+            for at in set_bits(std::mem::take(marks)).map(|bit| first + bit) {
                 each(at, std::mem::take(&mut self.scores[at as usize]));
-                *marks &= *marks - 1;
             }
         }
     }
