@@ -1,8 +1,10 @@
 //! The git repository that a path lies in.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
 
 use crate::remote::{self, Remote, hosted_remote};
 
@@ -95,5 +97,26 @@ impl Repository {
     /// of the folder has the same, and another clone does not. Git is not run.
     pub fn birth(&self) -> Option<String> {
         first_line(&self.git_folder.join("logs/HEAD"))
+    }
+
+    /// Returns whether it tracks any file. One that does not may be waiting for its first fetch.
+    pub fn has_files(&self) -> bool {
+        // The index's header ends with the number of its entries.
+        let mut header = [0; 12];
+        let index = fs::File::open(self.git_folder.join("index"));
+        index.is_ok_and(|mut it| it.read_exact(&mut header).is_ok()) && header[8..] != [0; 4]
+    }
+
+    /// Returns the earliest time at which it is known to have existed. Git expires a reflog's oldest
+    /// entries, and a copy has a new git directory, so either may tell of an earlier time.
+    pub fn oldest_trace(&self) -> Option<Timestamp> {
+        // An entry is `OLD NEW AUTHOR SECONDS ZONE`, then a tab and a message.
+        let logged = self.birth().and_then(|entry| {
+            let seconds = entry.split('\t').next()?.rsplit(' ').nth(1)?;
+            Timestamp::from_second(seconds.parse().ok()?).ok()
+        });
+        let created = self.git_folder.metadata().and_then(|it| it.created());
+        let created = created.ok().and_then(|it| Timestamp::try_from(it).ok());
+        logged.into_iter().chain(created).min()
     }
 }

@@ -62,10 +62,13 @@ impl<'e> Placer<'e> {
         let Some(start) = stored.as_deref().or_else(|| first_directory(conversation)) else {
             return Ok(None);
         };
-        let recorded = Recorded::new(
+        let mut recorded = Recorded::new(
             conversation.remote.as_deref(),
             conversation.branch.as_deref(),
         );
+        if recorded.remote.is_some() {
+            recorded.remote_at = conversation.turns.iter().find_map(|turn| turn.said_at);
+        }
         let (project, home) = self.start(start, recorded, conversation.turns.is_empty())?;
         let mut seen = HashMap::<_, Option<String>>::new();
         let mut elsewhere = Vec::new();

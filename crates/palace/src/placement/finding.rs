@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use sources::{ProjectFile, Repository};
 use store::disk::{self, path_text};
 
-use super::folder::{self, Extent, Folder, is_same_name, name_of, repository_name};
+use super::folder::{self, Extent, Folder, have_one_owner, is_same_name, name_of, repository_name};
 use super::layouts::{self, Layout};
 use super::registry::Registry;
 
@@ -16,6 +17,8 @@ pub(crate) struct Recorded {
     pub remote: Option<String>,
     /// Whether it named a branch, and so was in a repository.
     pub has_branch: bool,
+    /// When the folder had that remote.
+    pub remote_at: Option<Timestamp>,
 }
 
 impl Recorded {
@@ -24,6 +27,7 @@ impl Recorded {
         Self {
             remote: remote.and_then(sources::hosted_remote),
             has_branch: branch.is_some_and(|branch| !matches!(branch, "" | "HEAD")),
+            remote_at: None,
         }
     }
 
@@ -59,7 +63,7 @@ impl Registry {
     pub fn folder_of_work(&self, directory: &Path, recorded: &Recorded) -> Folder {
         if let Some(repository) = self.repository_of(directory) {
             let whole = self.redacted(Folder::of_repository(&repository));
-            return match self.removed_repository(directory, &whole, recorded) {
+            return match self.removed_repository(directory, &repository, &whole, recorded) {
                 Some(removed) => removed,
                 None => self.innermost_part(whole, directory, |folder| {
                     folder::stated_wing(folder).is_some()
@@ -157,6 +161,7 @@ impl Registry {
     fn removed_repository(
         &self,
         directory: &Path,
+        repository: &Repository,
         present: &Folder,
         recorded: &Recorded,
     ) -> Option<Folder> {
@@ -166,7 +171,14 @@ impl Registry {
         {
             return Some(self.gone_folder(directory, recorded));
         }
-        let is_same = self.may_be_renamed(&present.name, present.remote.as_deref(), remote);
+        // A checkout that was not there at the time, and has files of its own, has not changed owners.
+        let came_later = || {
+            let times = recorded.remote_at.zip(repository.oldest_trace());
+            times.is_some_and(|(then, since)| then < since) && repository.has_files()
+        };
+        let present_remote = present.remote.as_deref();
+        let is_same = self.may_be_renamed(&present.name, present_remote, remote)
+            && (present_remote.is_none_or(|it| have_one_owner(it, remote)) || !came_later());
         (!is_same).then(|| self.gone_folder(&present.path, recorded))
     }
 

@@ -186,6 +186,11 @@ pub(super) fn repository_name(remote: &str) -> &str {
     remote.rsplit('/').next().unwrap_or(remote)
 }
 
+/// Returns whether two remotes are on one server, and belong to one account there.
+pub(super) fn have_one_owner(one: &str, other: &str) -> bool {
+    one.strip_suffix(repository_name(one)) == other.strip_suffix(repository_name(other))
+}
+
 /// Returns whether two names make the same wing's name.
 pub(super) fn is_same_name(one: &str, other: &str) -> bool {
     sources::wing_name(one) == sources::wing_name(other)

@@ -139,14 +139,21 @@ impl Registry {
     fn is_successor(&self, folder: &Folder, root: &Root) -> bool {
         if let Some(remote) = folder.remote.as_deref().filter(|_| folder.is_gone) {
             let name = name_of(&folder.path);
-            return self.may_be_renamed(&name, root.remote.as_deref(), remote);
+            // A repository that is there now has been found to be another.
+            let is_replaced =
+                root.remote.as_deref() != Some(remote) && folder.path.join(".git").exists();
+            return !is_replaced && self.may_be_renamed(&name, root.remote.as_deref(), remote);
         }
         if root.is_guess {
             let remote = folder.remote.as_deref();
             let former = root.remote.as_deref();
             let is_known = remote.is_some_and(|it| self.seen_with_remote(it).is_some());
-            return !is_known
-                && former.is_none_or(|former| self.may_be_renamed(&folder.name, remote, former));
+            // It came after the one that was recorded had gone, and so has not changed owners.
+            let is_renamed = |former: &str| {
+                self.may_be_renamed(&folder.name, remote, former)
+                    && remote.is_none_or(|remote| folder::have_one_owner(remote, former))
+            };
+            return !is_known && former.is_none_or(is_renamed);
         }
         let Some(stamp) = root.stamp.as_deref().filter(|_| folder.stamp.is_some()) else {
             let remotes = root.remote.as_ref().zip(folder.remote.as_ref());

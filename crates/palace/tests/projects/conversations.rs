@@ -1,5 +1,6 @@
 //! Placing conversations, and their turns, by where they were held.
 
+use jiff::{SignedDuration, Timestamp};
 use model::Job;
 use palace::recall::{Capture, Session};
 use serde_json::json;
@@ -23,6 +24,17 @@ fn edit(scene: &Scene, session: &str, folder: &str, files: &[&str]) {
         let input = json!({"file_path": path, "old_string": "a", "new_string": "b"});
         scene.run(session, folder, "Edit", input, "Done.");
     }
+}
+
+/// Writes a Codex conversation whose one prompt is the name of its session.
+fn rollout(scene: &Scene, session: &str, folder: &str, remote: &str, time: Timestamp) {
+    let git = json!({"branch": "main", "repository_url": format!("git@example.org:{remote}.git")});
+    let meta = json!({"id": session, "cwd": scene.home.join(folder), "git": git});
+    let said = json!({"type": "user_message", "message": session});
+    let lines = [("session_meta", meta), ("event_msg", said)].map(|(kind, payload)| {
+        json!({"timestamp": time, "type": kind, "payload": payload}).to_string() + "\n"
+    });
+    scene.write(&format!("chats/{session}.jsonl"), &lines.concat());
 }
 
 #[test]
@@ -83,19 +95,39 @@ fn a_remote_that_was_recorded_before_a_transfer_still_names_the_project() {
         let scene = Scene::new();
         scene.repository("tide", Some("example.org:new/tide"), "Tides.");
         for (session, folder) in [("main", "tide"), ("gone", "trial")] {
-            let git = json!({"branch": "main", "repository_url": "git@example.org:old/tide.git"});
-            let meta = json!({"id": session, "cwd": scene.home.join(folder), "git": git});
-            let said = json!({"type": "user_message", "message": session});
-            let lines = [("session_meta", meta), ("event_msg", said)].map(|(kind, payload)| {
-                let time = "2026-03-01T09:00:00Z";
-                json!({"timestamp": time, "type": kind, "payload": payload}).to_string() + "\n"
-            });
-            scene.write(&format!("chats/{session}.jsonl"), &lines.concat());
+            rollout(&scene, session, folder, "old/tide", Timestamp::now());
         }
         for session in order {
             scene.mine(&format!("chats/{session}.jsonl"));
         }
         assert_eq!(order.map(|text| scene.wing_of(text)), ["tide"; 2]);
+    }
+}
+
+#[test]
+fn a_namesake_that_came_to_a_path_later_does_not_inherit_its_conversations() {
+    for order in [
+        ["chats/old.jsonl", "clone", "api", "chats/new.jsonl"],
+        ["clone", "chats/old.jsonl", "chats/new.jsonl", "api"],
+        ["clone", "api", "chats/new.jsonl", "chats/old.jsonl"],
+    ] {
+        let scene = Scene::new();
+        let last_year = Timestamp::now() - SignedDuration::from_hours(9000);
+        rollout(&scene, "old", "api", "acme/api", last_year);
+        for step in order {
+            if step == "clone" {
+                scene.repository("api", Some("example.org:globex/api"), "Globex's.");
+                rollout(&scene, "new", "api", "globex/api", Timestamp::now());
+            } else {
+                scene.mine(step);
+            }
+        }
+        assert_eq!(
+            scene.wing_of("new"),
+            scene.wing_of("Globex's."),
+            "{order:?}"
+        );
+        assert_ne!(scene.wing_of("old"), scene.wing_of("new"), "{order:?}");
     }
 }
 
