@@ -8,7 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::bookmark::Checkpoint;
 use super::formats::JSON_READERS;
-use super::json::{Framing, Object, Record, Records, Sample, Shape, parse};
+use super::json::{Framing, Object, Record, Records, Sample, Shape, last_object, parse};
 use super::unknown::is_agent_log;
 use super::{Format, Transcript};
 use crate::decode::utf8_reader;
@@ -236,7 +236,15 @@ fn run<F: Format>(
         };
         match parse(bytes).and_then(|Object(record)| record) {
             Some(record) => reader.read(record, &mut out),
-            None => output.bad_lines += 1,
+            None => {
+                output.bad_lines += 1;
+                // A host that was killed in the middle of a line goes on in the same one.
+                let appended =
+                    last_object(bytes).filter(|_| framing == Framing::Lines && !unfinished);
+                if let Some(Object(Some(record))) = appended.and_then(parse) {
+                    reader.read(record, &mut out);
+                }
+            }
         }
         out.deliver(output);
         if unfinished {

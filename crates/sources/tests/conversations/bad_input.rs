@@ -215,3 +215,46 @@ fn damage_to_an_export_never_makes_a_reader_panic() {
         assert!(with_turns > 0, "no damaged {name} was read");
     }
 }
+
+#[test]
+fn a_record_that_was_appended_to_a_torn_line_is_read() {
+    let scratch = Scratch::new();
+    let torn = prompt_row(2, "lost");
+    let appended = prompt_row(3, r#"a "}" and a \ stay"#);
+    for length in 1..torn.trim_end().len() {
+        let text = [&prompt_row(1, "one"), &torn[..length], &appended].concat();
+        let reading = read(&scratch.write("a.jsonl", text), Mode::Auto);
+        assert_eq!(
+            reading.lines(),
+            ["user: one", r#"user: a "}" and a \ stay"#]
+        );
+        assert_eq!(reading.outcome().bad_lines, 1);
+    }
+}
+
+#[test]
+fn an_exports_message_of_an_unknown_kind_is_counted() {
+    let scratch = Scratch::new();
+    for (name, export) in [
+        (
+            "conversations.json",
+            r#"[{"id": "c", "current_node": "b", "mapping": {
+                "a": {"message": {"author": {"role": "user"}, "content": {"parts": ["one"]}}},
+                "b": {"parent": "a", "message": {"author": {"role": "seer"}, "content": {"parts": ["two"]}}}}}]"#,
+        ),
+        (
+            "conversations.json",
+            r#"[{"uuid": "c", "chat_messages": [
+                {"sender": "human", "text": "one"}, {"sender": "seer", "text": "two"}]}]"#,
+        ),
+        (
+            "general/2026-03-01.json",
+            r#"[{"type": "message", "user": "U1", "ts": "1.0", "text": "one"},
+                {"type": "omen", "user": "U1", "ts": "2.0", "text": "two"}]"#,
+        ),
+    ] {
+        let reading = read(&scratch.write(name, export), Mode::Auto);
+        let counts = (reading.lines().len(), reading.outcome().bad_lines);
+        assert_eq!(counts, (1, 1), "{export}");
+    }
+}

@@ -265,6 +265,7 @@ fn write_message(message: Message, out: &mut Transcript) {
         // A page that was browsed has its links in the older brackets, and they are its text.
         ("tool", _) if text.contains('†') => out.result("", &author.name, text, false),
         ("tool", _) => out.result("", &author.name, shown(&text), false),
-        _ => {}
+        ("system", _) => {}
+        _ => out.bad_messages += u64::from(!text.is_empty()),
     }
 }

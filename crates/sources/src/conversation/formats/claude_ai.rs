@@ -107,7 +107,10 @@ impl Format for ClaudeAi {
 }
 
 fn write_message(mut message: Message, out: &mut Transcript) {
-    let Some(role) = role_of(message.sender.or(&message.role)) else {
+    let author = message.sender.or(&message.role);
+    let Some(role) = role_of(author) else {
+        let has_words = !message.text.is_empty() || !message.content.is_empty();
+        out.bad_messages += u64::from(has_words && author != "system");
         return;
     };
     // An artifact is something that Claude wrote for the user, although a tool call carries it.

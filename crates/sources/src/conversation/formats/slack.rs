@@ -120,6 +120,7 @@ impl Format for Slack {
         .iter()
         .any(|notice| message.subtype.starts_with(notice));
         if &*message.kind != "message" || is_notice {
+            out.bad_messages += u64::from(!is_notice && !message.text.is_empty());
             return;
         }
         // Exports overlap and a day can begin at another message, so a message is the same turn

@@ -7,7 +7,7 @@ mod shape;
 
 pub(super) use lazy::LazyList;
 pub(super) use lenient::{Flag, Lenient, List, Map, Object, Text, Time, deserialize_leniently};
-pub(super) use records::{Framing, Record, Records};
+pub(super) use records::{Framing, Record, Records, last_object};
 use serde::de::DeserializeOwned;
 pub(super) use shape::{Sample, Shape};
 

@@ -121,6 +121,24 @@ impl<R: BufRead> Records<R> {
     }
 }
 
+/// Returns the object that a line ends with, by its brackets and quotes alone.
+pub fn last_object(line: &[u8]) -> Option<&[u8]> {
+    let line = line.trim_ascii_end();
+    let mut depth = line.ends_with(b"}").then_some(0_usize)?;
+    let mut in_string = false;
+    for (at, byte) in line.iter().enumerate().rev() {
+        let backslashes = || line[..at].iter().rev().take_while(|&&it| it == b'\\');
+        match byte {
+            b'"' if backslashes().count() % 2 == 0 => in_string = !in_string,
+            b'}' if !in_string => depth += 1,
+            b'{' if !in_string && depth == 1 => return Some(&line[at..]),
+            b'{' if !in_string => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
 /// Finds where a value ends by its brackets and quotes alone.
 #[derive(Default)]
 struct Scanner {
