@@ -1,7 +1,10 @@
 //! The text of PDFs, however it is drawn, and what is reported when it cannot be had.
 
+use std::io::Read;
 use std::path::Path;
 
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
 use sources::document::{self, Omitted};
 use sources::{Place, Skip};
 
@@ -352,4 +355,44 @@ fn a_scanned_page_among_others_is_reported() {
         Place::Recognised(Some(1))
     );
     assert_eq!(read(&searchable), ("low tide".into(), String::new()));
+}
+
+#[test]
+fn brackets_in_right_to_left_text_face_their_words_however_they_are_named() {
+    let hebrew = composite("Identity-H", "Identity", "/ToUnicode 3 0 R", "/DW 500");
+    let map = stream(
+        "",
+        "begincmap 1 begincodespacerange <0000> <FFFF> endcodespacerange \
+         2 beginbfrange <0020> <0029> <0020> <05D0> <05EA> <05D0> endbfrange endcmap",
+    );
+    let meant = "גאות (בים) היום";
+    for named in [meant, "גאות )בים( היום"] {
+        let codes = hex(named.chars().rev().map(u32::from), 4);
+        let content = format!("BT /G 12 Tf 50 700 Td <{codes}> Tj ET");
+        let file = pdf_with(&[&content], &hebrew, "", std::slice::from_ref(&map));
+        assert_eq!(text(file), meant);
+    }
+}
+
+#[test]
+fn a_stream_that_unpacks_to_too_much_is_refused_by_name() {
+    let pack = |input: &mut dyn Read| {
+        let mut packer = ZlibEncoder::new(Vec::new(), Compression::fast());
+        std::io::copy(input, &mut packer).unwrap();
+        packer.finish().unwrap()
+    };
+    let once = pack(&mut std::io::repeat(b' ').take((128 << 20) + 1));
+    let twice = pack(&mut &once[..]);
+    for (filters, packed) in [
+        ("/FlateDecode", once),
+        ("[/FlateDecode/FlateDecode]", twice),
+    ] {
+        let room = "~".repeat(packed.len());
+        let form = stream(&format!("/Subtype/Form/Filter{filters}"), &room);
+        let mut file = pdf_with(&["/X Do"], "", "", &[form]);
+        let at = file.iter().position(|&byte| byte == b'~').unwrap();
+        file[at..][..packed.len()].copy_from_slice(&packed);
+        let refusal = document::read(Path::new("a.pdf"), &file, None).unwrap_err();
+        assert!(refusal.contains("more than 128 MiB"), "{refusal}");
+    }
 }

@@ -18,6 +18,28 @@ pub(super) fn into_reading_order(pieces: &mut [&str]) {
     } else {
         reverse_runs(pieces, reads_leftwards, reads_rightwards);
     }
+    turn_brackets(pieces);
+}
+
+/// Turns each bracket that faces away from its word. Some programs name a bracket by its shape, which
+/// right-to-left text mirrors, and others by its meaning.
+fn turn_brackets(pieces: &mut [&str]) {
+    const PAIRS: [[&str; 2]; 3] = [["(", ")"], ["[", "]"], ["{", "}"]];
+    let is_blank = |piece: Option<&&str>| piece.is_none_or(|it| it.trim().is_empty());
+    let is_word =
+        |piece: Option<&&str>| piece.is_some_and(|it| it.starts_with(char::is_alphanumeric));
+    for at in 0..pieces.len() {
+        let Some(&[opening, closing]) = PAIRS.iter().find(|pair| pair.contains(&pieces[at])) else {
+            continue;
+        };
+        let (before, after) = (pieces[..at].last(), pieces.get(at + 1));
+        let ends_clause = after.is_some_and(|it| it.starts_with(['.', ',', ':', ';', '،']));
+        if is_blank(before) && is_word(after) {
+            pieces[at] = opening;
+        } else if is_word(before) && (is_blank(after) || ends_clause) {
+            pieces[at] = closing;
+        }
+    }
 }
 
 /// Reverses each run that `is_inside`, with the spaces and punctuation within it, up to a piece

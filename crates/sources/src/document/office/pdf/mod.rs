@@ -8,6 +8,7 @@ mod fonts;
 mod fractions;
 mod hyphens;
 mod layout;
+mod streams;
 
 use std::collections::HashSet;
 use std::panic::{self, AssertUnwindSafe};
@@ -40,6 +41,7 @@ pub(super) fn pages(bytes: &[u8], extraction: &mut Extraction<'_>) -> Outcome<()
         Err(LoadPdfError::Decryption(_)) => return Ok(Err(Skip::Encrypted)),
         _ => return Err("it is damaged (no page was found)".into()),
     };
+    streams::check_sizes(&pdf)?;
     let count = pdf.pages().len() as u32;
     let mut interpreter = Interpreter::new();
     let numbered = pdf.pages().iter().zip(1..);
