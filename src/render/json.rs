@@ -181,6 +181,9 @@ pub fn mine(report: &MineReport, dry_run: bool) -> Value {
         .incomplete
         .iter()
         .map(|(path, omitted)| json!({"path": path.to_string_lossy(), "left_out": omitted}));
+    let guessed = report.guessed_encodings.iter().map(|(path, guess)| {
+        json!({"path": path.to_string_lossy(), "encoding": guess.encoding, "line": guess.line})
+    });
     json!({
         "path": report.plan.path.to_string_lossy(),
         "dry_run": dry_run,
@@ -191,6 +194,7 @@ pub fn mine(report: &MineReport, dry_run: bool) -> Value {
             "skipped": report.skipped,
             "failed": failures(report),
             "incomplete": Vec::from_iter(incomplete),
+            "guessed_encodings": Vec::from_iter(guessed),
             "not_reached": report.not_reached,
             "missing": report.missing,
         },

@@ -388,6 +388,20 @@ pub fn mine_remarks(report: &MineReport) -> Vec<String> {
         .incomplete
         .iter()
         .map(|(path, omitted)| (true, format!("Not read in {}: {omitted}.", path.display())));
+    let guessed = report.guessed_encodings.first().map(|(path, guess)| {
+        let others = match report.guessed_encodings.len() - 1 {
+            0 => String::new(),
+            count => format!(" The same goes for {count} more, which --json lists."),
+        };
+        let remark = format!(
+            "Line {} of {} is not UTF-8, so the file was read as {}. If its letters came out \
+             wrong, save it as UTF-8 and mine again.{others}",
+            guess.line,
+            path.display(),
+            guess.encoding
+        );
+        (true, remark)
+    });
     let general = [
         (
             report.suggests_tesseract,
@@ -458,6 +472,7 @@ pub fn mine_remarks(report: &MineReport) -> Vec<String> {
         ),
     ];
     incomplete
+        .chain(guessed)
         .chain(general)
         .filter_map(|(applies, remark)| applies.then_some(remark))
         .collect()

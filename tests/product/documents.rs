@@ -161,3 +161,20 @@ fn a_new_reader_replaces_garbled_text_but_undoes_no_edit_or_deletion() {
     expected.sort();
     assert_eq!(world.texts(), expected);
 }
+
+#[test]
+fn a_mine_names_the_file_whose_encoding_it_had_to_guess() {
+    let world = World::without_model();
+    world.write("notes/clean.md", "Café.");
+    world.write("notes/marked.md", b"\xFF\xFEa\0b\0");
+    world.write("notes/stray.md", b"Caf\xC3\xA9.\n\nIt\x92s open.\n");
+    let told = world.run(&["mine", "notes", "--dry-run"]);
+    let told = told.out + &told.err;
+    assert!(
+        told.contains("Line 3 of") && told.contains("stray.md is not UTF-8"),
+        "{told}"
+    );
+    let guessed = world.json(&["mine", "notes"])["files"]["guessed_encodings"].take();
+    assert_eq!(guessed.as_array().unwrap().len(), 1, "{guessed}");
+    assert_eq!(guessed[0]["line"], 3);
+}

@@ -1,6 +1,7 @@
 //! The one step from bytes to text.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -12,7 +13,17 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 const SAMPLE_BYTES: usize = 1024;
 /// The detector's prior, which it takes as a top-level domain. This one favours Windows-1252.
 const WESTERN_DOMAIN: &[u8] = b"uk";
+/// How many different bytes outside ASCII the detector needs to do without that prior.
+const TELLING_BYTES: usize = 5;
 const BUFFER_BYTES: usize = 64 << 10;
+
+/// The code page that a file was taken to have, which nothing in it confirms.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Guess {
+    pub encoding: &'static str,
+    /// The first line that is not UTF-8.
+    pub line: usize,
+}
 
 /// Decodes a file's bytes, in the encoding that its byte-order mark names or that `chardetng`
 /// detects.
@@ -20,15 +31,25 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// Returns `None` if the text has a NUL, which is what makes a file binary. The mark is dropped,
 /// whatever cannot be decoded becomes U+FFFD, and line endings are kept.
 pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    Some(decode_and_tell(bytes)?.0)
+}
+
+/// Does what [`decode`] does, and tells if that took a guess.
+pub(crate) fn decode_and_tell(bytes: &[u8]) -> Option<(Cow<'_, str>, Option<Guess>)> {
     let sampled = bytes
         .len()
         .min(Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES);
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&bytes[..sampled], false);
-    let (text, _, _) = detector
-        .guess(Some(WESTERN_DOMAIN), Utf8Detection::Allow)
-        .decode(bytes);
-    (!text.contains('\0')).then_some(text)
+    let sample = &bytes[sampled.saturating_sub(SAMPLE_BYTES)..sampled];
+    let telling = BTreeSet::from_iter(sample.iter().filter(|byte| !byte.is_ascii()));
+    let prior = (telling.len() < TELLING_BYTES).then_some(WESTERN_DOMAIN);
+    let (text, encoding, _) = detector.guess(prior, Utf8Detection::Allow).decode(bytes);
+    let guess = (encoding.output_encoding() != UTF_8).then(|| Guess {
+        encoding: encoding.name(),
+        line: memchr::memchr_iter(b'\n', &bytes[..Encoding::utf8_valid_up_to(bytes)]).count() + 1,
+    });
+    (!text.contains('\0')).then_some((text, guess))
 }
 
 /// Streams `reader` without its byte-order mark. Marked UTF-16 becomes UTF-8, and all other bytes

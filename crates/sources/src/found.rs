@@ -34,6 +34,8 @@ pub struct Document {
     pub payloads: usize,
     /// What it shows that could not be read, in the order of its pages.
     pub omitted: Vec<Omitted>,
+    /// The code page that it was taken to have, if it is text and no Unicode.
+    pub guess: Option<crate::decode::Guess>,
 }
 
 /// A page, or some other part of a document, whose text is missing wholly or in part.

@@ -128,6 +128,8 @@ pub(crate) struct Output<'a> {
     pub member: Option<String>,
     pub bad_lines: u64,
     pub payloads: u64,
+    /// The first code page that was guessed.
+    pub guess: Option<crate::decode::Guess>,
 }
 
 impl<'a> Output<'a> {
@@ -144,6 +146,7 @@ impl<'a> Output<'a> {
             member: None,
             bad_lines: 0,
             payloads: 0,
+            guess: None,
         }
     }
 
@@ -158,6 +161,7 @@ impl<'a> Output<'a> {
         match read {
             Ok(document) => {
                 self.payloads += document.payloads as u64;
+                self.guess = self.guess.or(document.guess);
                 let member = self.member.clone();
                 self.send(Found::Document(Document { member, ..document }));
             }

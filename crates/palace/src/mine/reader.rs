@@ -258,6 +258,8 @@ impl<'a> Reader<'a> {
         if let Some(outcome) = &outcome {
             self.batch.report.bad_lines += outcome.bad_lines;
             self.batch.report.payloads += outcome.payloads;
+            let guessed = outcome.guess.map(|it| (reading.entry.path.clone(), it));
+            self.batch.report.guessed_encodings.extend(guessed);
         }
         let Some(outcome) = outcome.filter(|_| reading.failures.is_empty()) else {
             self.batch

@@ -19,7 +19,9 @@ pub struct MineReport {
     pub failed: Vec<(PathBuf, String)>,
     /// The documents that were filed without some page or part, each with what it lacks and why.
     pub incomplete: Vec<(PathBuf, String)>,
-    /// How many of those pages might be read by recognition.
+    /// The files that are no Unicode, each with the encoding that it was taken to have.
+    pub guessed_encodings: Vec<(PathBuf, sources::decode::Guess)>,
+    /// How many of the pages that documents lack might be read by recognition.
     pub unread_pictures: u64,
     /// Whether scans or pictures were left unread because `tesseract` is not installed.
     pub suggests_tesseract: bool,
@@ -71,6 +73,7 @@ impl MineReport {
             skipped,
             failed: walked.failed.clone(),
             incomplete: Vec::new(),
+            guessed_encodings: Vec::new(),
             unread_pictures: 0,
             suggests_tesseract: false,
             skipped_members: BTreeMap::new(),

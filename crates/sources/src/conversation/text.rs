@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::formats::TEXT_FORMATS;
 use super::transcript::{Setting, Transcript};
-use crate::decode::decode;
+use crate::decode::decode_and_tell;
 use crate::reading::{Mode, Output, ReadOptions};
 
 pub(super) struct TextFormat {
@@ -21,7 +21,7 @@ pub fn read(path: &Path, bytes: &[u8], options: &ReadOptions, output: &mut Outpu
     let is_prose = ["", "txt", "text", "md", "markdown", "log"]
         .iter()
         .any(|prose| extension == *prose);
-    let Some(text) = is_prose.then(|| decode(bytes)).flatten() else {
+    let Some((text, guess)) = is_prose.then(|| decode_and_tell(bytes)).flatten() else {
         return false;
     };
     let is_old_mac = text.contains('\r') && !text.contains('\n');
@@ -37,6 +37,7 @@ pub fn read(path: &Path, bytes: &[u8], options: &ReadOptions, output: &mut Outpu
     else {
         return false;
     };
+    output.guess = output.guess.or(guess);
     let mut out = Transcript::new(format.host, format.setting, options.include_subagents);
     (format.read)(path, &text, &mut out);
     if let Some(reason) = out.finish(output) {

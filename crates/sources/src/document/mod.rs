@@ -30,7 +30,7 @@ pub use recognition::Recogniser;
 use self::extraction::{Extracted, Extraction};
 use self::part::{Location, Part};
 use crate::cut::outline::{Syntax, outline};
-use crate::decode::decode;
+use crate::decode::decode_and_tell;
 pub use crate::found::{Omission, Omitted};
 use crate::payload::{Remainder, Scope, without_colour};
 use crate::{Document, Section, Skip};
@@ -74,7 +74,7 @@ fn read_file(
     if is_office(name, bytes) {
         return extract(bytes, extractor, date);
     }
-    let Some(text) = decode(bytes) else {
+    let Some((text, guess)) = decode_and_tell(bytes) else {
         return Ok(Err(Skip::Binary));
     };
     if text.trim_start().is_empty() {
@@ -87,9 +87,13 @@ fn read_file(
     let date = date.or_else(|| date::in_front_matter(&text));
     if let Some(labels) = drawing::labels(&extension, &text) {
         let drawing = document(sections_of(&[labels]), date);
-        return Ok(drawing.map(|it| Document { payloads: 1, ..it }));
+        return Ok(drawing.map(|it| Document {
+            payloads: 1,
+            guess,
+            ..it
+        }));
     }
-    Ok(match extension.as_str() {
+    let read = match extension.as_str() {
         "ipynb" => without_payloads(notebook::cells(&text)?, &extension, date),
         "html" | "htm" | "xhtml" => document(sections_of(&[html::text_of(&text)]), date),
         _ => {
@@ -100,7 +104,8 @@ fn read_file(
             };
             without_payloads(vec![part], &extension, date)
         }
-    })
+    };
+    Ok(read.map(|it| Document { guess, ..it }))
 }
 
 /// Reads an office document or a picture.
@@ -205,6 +210,7 @@ fn document(sections: Vec<Section>, date: Option<jiff::civil::Date>) -> Result<D
             sections,
             payloads: 0,
             omitted: Vec::new(),
+            guess: None,
         })
     }
 }

@@ -32,6 +32,8 @@ pub struct Outcome {
     pub bad_lines: u64,
     /// The pictures and other data that were cut from the text, since they are not language.
     pub payloads: u64,
+    /// The code page that the file, or the first such member of an archive, was taken to have.
+    pub guess: Option<crate::decode::Guess>,
 }
 
 /// Reads a file, giving `sink` each thing found and how many of the file's bytes are done.
@@ -71,6 +73,7 @@ pub fn read(
         bookmark: bookmark.filter(|_| !output.is_stopped()),
         bad_lines: output.bad_lines,
         payloads: output.payloads,
+        guess: output.guess,
     })
 }
 

@@ -1,6 +1,9 @@
 use std::io::Read;
 
-use encoding_rs::{BIG5, EUC_KR, GBK, KOI8_R, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+use encoding_rs::{
+    BIG5, EUC_KR, GBK, ISO_8859_2, KOI8_R, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252,
+    WINDOWS_1254, WINDOWS_1257,
+};
 use sources::decode::{decode, utf8_reader, without_lone_surrogates};
 
 use crate::utf16;
@@ -46,6 +49,33 @@ fn legacy_code_pages_are_recognised() {
         (WINDOWS_1252, "Keep it at 4°C, ½ full.\n"),
         (WINDOWS_1252, "Größe und Maße für Björn.\n"),
         (WINDOWS_1252, "Mañana en São Paulo.\n"),
+        (WINDOWS_1252, "“Zoë’s café” – £5, £7, €9, 4°C, ½ price…\n"),
+        (WINDOWS_1252, "Größe für Bäcker, Äpfel und Öl: 3 €.\n"),
+        (
+            WINDOWS_1252,
+            "Où est la forêt? À côté du château, déjà gelé.\n",
+        ),
+        (WINDOWS_1252, "Não há ações até amanhã, você sabe.\n"),
+        (
+            WINDOWS_1250,
+            "Poziom wody mierzy się dwa razy dziennie, także zimą, gdy łódź śpi.\n",
+        ),
+        (
+            ISO_8859_2,
+            "Poziom wody mierzy się dwa razy dziennie, także zimą, gdy łódź śpi.\n",
+        ),
+        (
+            WINDOWS_1250,
+            "Hladina řeky se měří dvakrát denně, výsledky píše úředník.\n",
+        ),
+        (
+            WINDOWS_1254,
+            "Su düzeyi günde iki kez ölçülür, kışın değişiklik olmaz.\n",
+        ),
+        (
+            WINDOWS_1257,
+            "Ūdens līmeni mēra divreiz dienā, arī ziemā, kad upē ir sēkļi.\n",
+        ),
         (WINDOWS_1251, "Уровень воды измеряют дважды в день.\n"),
         (KOI8_R, "Уровень воды измеряют дважды в день.\n"),
         (GBK, "潮位每天测量两次，结果记在蓝色的册子里。\n"),
