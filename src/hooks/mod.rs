@@ -142,6 +142,9 @@ impl Run {
         let is_cut = input.is_cut;
         let payload = guarded(timeout, move || Ok(Payload::parse(&input.bytes, named)));
         let payload = payload.unwrap_or_else(|_| Payload::parse(b"", named));
+        if let Some(refusal) = payload.refusal() {
+            return refusal;
+        }
         let host = payload.host;
         let reply = guarded(timeout, move || event::handle(&flags, event, &payload));
         let mut reply = reply.unwrap_or_else(|error| Reply {

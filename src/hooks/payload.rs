@@ -180,6 +180,11 @@ impl Payload {
         matches!(self.fields.text(&["source"]), Some("compact" | "clear"))
     }
 
+    /// Returns the answer that refuses the call of a tool, if that is due.
+    pub fn refusal(&self) -> Option<Value> {
+        self.host.protocol().refusal(&self.fields)
+    }
+
     /// Tells whether the event only looks like one that we act on.
     pub fn is_spurious(&self, event: Event) -> bool {
         let protocol = self.host.protocol();

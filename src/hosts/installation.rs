@@ -138,6 +138,11 @@ pub trait Installation {
         None
     }
 
+    /// Returns the event at which a hook may refuse a call of our own tools, with their pattern.
+    fn guard(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
     /// Returns the script that goes into this file with [`Role::Plugin`].
     fn script(&self, _file: &Path) -> Option<Script> {
         None

@@ -112,6 +112,12 @@ pub trait Protocol {
         false
     }
 
+    /// Returns the answer that refuses a call of our tools, if somebody other than the owner may be
+    /// asking. It is given whatever the settings say.
+    fn refusal(&self, _fields: &Fields) -> Option<Value> {
+        None
+    }
+
     /// Returns its name for the event at which it takes text about a tool's call. That is the one
     /// before the call, unless the host takes no text there or refuses the call when a hook fails.
     fn tool_event(&self) -> &'static str {

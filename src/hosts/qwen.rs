@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use palace::lessons::InstructionFiles;
 use palace::recall::EarlyTurn;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::installation::{HOOK_TIMEOUT_SECONDS, command_handler, group_of};
 use super::is_on_path;
@@ -19,6 +19,9 @@ pub(super) const PROFILE: Profile = Profile {
     installation: Some(&Qwen),
 };
 
+/// The event at which a channel is refused our tools.
+const GUARD: &str = "PreToolUse";
+
 struct Qwen;
 
 fn folder(places: Places<'_>) -> PathBuf {
@@ -32,6 +35,18 @@ impl Protocol for Qwen {
         event == Event::Prompt && fields.text(&["prompt"]).is_none()
             || fields.0["source_type"] == "channel"
                 && !matches!(event, Event::Stop | Event::SessionEnd)
+    }
+
+    // One server offers the tools to all of its conversations, and cannot tell them apart.
+    fn refusal(&self, fields: &Fields) -> Option<Value> {
+        let is_due = fields.0["source_type"] == "channel" && fields.0["hook_event_name"] == GUARD;
+        is_due.then(|| {
+            json!({"hookSpecificOutput": {
+                "hookEventName": GUARD,
+                "permissionDecision": "deny",
+                "permissionDecisionReason": "The owner's memory is not open to a shared chat.",
+            }})
+        })
     }
 
     fn prompt<'f>(&self, fields: &'f Fields) -> Option<&'f str> {
@@ -90,6 +105,7 @@ impl Installation for Qwen {
         &[
             ("SessionStart", Event::SessionStart),
             ("UserPromptSubmit", Event::Prompt),
+            (GUARD, Event::Tool),
             ("PostToolUse", Event::Tool),
             ("Stop", Event::Stop),
             ("PreCompact", Event::Precompact),
@@ -99,6 +115,10 @@ impl Installation for Qwen {
 
     fn tool_matcher(&self) -> Option<&'static str> {
         Some("^(run_shell_command|write_file|edit)$")
+    }
+
+    fn guard(&self) -> Option<(&'static str, &'static str)> {
+        Some((GUARD, "^mcp__mempalace__"))
     }
 
     // Older versions read only milliseconds, and newer ones take a number this large for those.

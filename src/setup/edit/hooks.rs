@@ -103,7 +103,7 @@ impl Handler {
         let &(_, event) = events.find(|(name, _)| *name == self.event)?;
         let fires_as_ours = match self.element()[MATCHER].as_str() {
             None | Some("" | "*") => true,
-            own => own == matcher_of(host, event),
+            own => own == matcher_of(host, &self.event, event),
         };
         launch::hook_words(&self.line(host)).filter(|_| fires_as_ours)
     }
@@ -129,10 +129,11 @@ impl Handler {
 }
 
 /// Returns the pattern that limits our hook at an event to some tools.
-fn matcher_of(host: Host, event: Event) -> Option<&'static str> {
-    host.installation()
-        .tool_matcher()
-        .filter(|_| event == Event::Tool)
+fn matcher_of(host: Host, name: &str, event: Event) -> Option<&'static str> {
+    match host.installation().guard() {
+        Some((guard, own_tools)) if guard == name => Some(own_tools),
+        _ => (host.installation().tool_matcher()).filter(|_| event == Event::Tool),
+    }
 }
 
 fn list_or_new(host: Host, hooks: &CstObject, event: &str) -> Result<CstArray> {
@@ -170,7 +171,8 @@ pub fn wire(host: Host, root: &CstObject, wish: Wish<'_>, wired: &mut Wired) -> 
             .collect();
         if ours.is_empty() {
             // Codex files its trust under a handler's position, so ours goes last.
-            let matcher = matcher_of(host, hook).map_or(json!({}), |it| json!({MATCHER: it}));
+            let matcher =
+                matcher_of(host, event, hook).map_or(json!({}), |it| json!({MATCHER: it}));
             let mut entry = host.installation().hook_entry(&line, hook);
             if let Some([program, arguments @ ..]) = without_shell.as_deref() {
                 entry[HOOKS][0][host.installation().command_key()] = json!(program);

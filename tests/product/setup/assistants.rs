@@ -178,4 +178,14 @@ fn a_channel_of_qwen_code_is_told_nothing() {
         ),
         json!({})
     );
+
+    let guard = parsed(&world, ".qwen/settings.json")["hooks"]["PreToolUse"][0].clone();
+    assert_eq!(guard["matcher"], "^mcp__mempalace__");
+    let line = &guard["hooks"][0]["command"];
+    let mut call = json!({"session_id": "b", "hook_event_name": "PreToolUse",
+                          "tool_name": "mcp__mempalace__mempalace_search"});
+    assert_eq!(fire(&world, line, &call), json!({}));
+    call["source_type"] = "channel".into();
+    let answer = fire(&world, line, &call);
+    assert_eq!(answer["hookSpecificOutput"]["permissionDecision"], "deny");
 }
