@@ -168,7 +168,9 @@ fn certificates_are_judged_as_libpq_judges_them() {
     let passwords = [("PGPASSFILE", passwords.to_str().unwrap())];
     for version in rustls::ALL_VERSIONS {
         for (shown, host, more, is_believed) in [
-            ("bare", "db.example", "", true),
+            ("bare", "db.example", "", false),
+            ("bare", "db.example", "sslmode=require", true),
+            ("bare", "db.example", "sslrootcert=ca.pem", true),
             (
                 "bare",
                 "db.example",

@@ -1,5 +1,6 @@
 //! Opening a connection as libpq would, host by host, but for one default: a server on another
-//! machine is spoken to through TLS unless `sslmode` names a weaker mode.
+//! machine is spoken to through TLS, and must prove who it is before it is given a password, unless
+//! `sslmode` names a weaker mode.
 
 use std::net::IpAddr;
 use std::path::Path;
@@ -196,10 +197,27 @@ impl Login {
         } else {
             SslMode::Require
         });
-        let error = match config.connect(connector) {
+        let needs_proof = self.mode.is_none()
+            && mode == Mode::Require
+            && config.get_password().is_some()
+            && self.parameters.file("sslrootcert").is_none();
+        let mut attempt = config.clone();
+        if needs_proof {
+            // It then shows that it knows the password, and that nobody is in between.
+            attempt.channel_binding(ChannelBinding::Require);
+        }
+        let error = match attempt.connect(connector) {
             Ok(client) => return Ok(client),
             Err(error) => error,
         };
+        let cause = std::error::Error::source(&error).map(ToString::to_string);
+        if needs_proof
+            && cause
+                .as_ref()
+                .is_some_and(|it| it.contains("channel binding"))
+        {
+            return self.connect_by_certificate(&config, server);
+        }
         let is_about_tls = error.to_string().contains("TLS");
         let is_turned_away = error.code().is_some_and(|code| code.code() == "28000");
         // Whoever names an authority does not mean a server that fails it to be spoken to in clear.
@@ -208,7 +226,6 @@ impl Login {
             return plain(&mut config).map_err(|_| Refusal::Driver(error));
         }
         if is_about_tls && self.mode.is_none() && mode == Mode::Require {
-            let cause = std::error::Error::source(&error).map(ToString::to_string);
             return Err(Refusal::Explained(Error::Database(format!(
                 "no TLS could be set up with PostgreSQL on {} ({}), so nothing was sent. Turn TLS \
                  on there, or put sslmode=disable in pgvector_dsn to send the password and all \
@@ -218,6 +235,22 @@ impl Login {
             ))));
         }
         Err(Refusal::Driver(error))
+    }
+
+    /// Connects to a server that has no channel binding, if the system's authorities vouch for it.
+    fn connect_by_certificate(&self, config: &Config, server: &Server) -> Result<Client, Refusal> {
+        let connector = tls::connector(&self.parameters, Mode::VerifyFull);
+        let outcome = connector.map(|connector| config.connect(connector));
+        match outcome {
+            Ok(Ok(client)) => Ok(client),
+            Ok(Err(error)) if !error.to_string().contains("TLS") => Err(Refusal::Driver(error)),
+            _ => Err(Refusal::Explained(Error::Database(format!(
+                "PostgreSQL on {} proves who it is neither by SCRAM nor by a certificate that this \
+                 system trusts, so the password was not sent. Name its authority with sslrootcert \
+                 in pgvector_dsn, or put sslmode=require there to believe any certificate",
+                server.name()
+            )))),
+        }
     }
 
     fn mode_for(&self, server: &Server) -> Mode {
