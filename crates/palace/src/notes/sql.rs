@@ -62,7 +62,7 @@ pub(super) fn edit_drawer(
     )?;
     tx.execute(
         "UPDATE drawers SET room = ?2, clock = ?3, modified_at = ?4, metadata = coalesce(?5,
-         metadata) WHERE no = ?1",
+         metadata), placed = CASE WHEN room = ?2 THEN placed ELSE ?3 END WHERE no = ?1",
         values![
             old.row_id,
             room,

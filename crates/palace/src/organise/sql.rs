@@ -115,7 +115,7 @@ pub(super) fn move_drawers(store: &Store, moves: &[Move<'_>]) -> Result<u64> {
         let room = redactor.name(room);
         let moved = tx.execute(
             "UPDATE drawers SET room = ?3, clock = CASE WHEN clock IS NOT NULL THEN ?4 END,
-                                placed = CASE WHEN ?5 THEN ?4 ELSE placed END
+                                placed = CASE WHEN ?5 OR clock IS NOT NULL THEN ?4 ELSE placed END
              WHERE no = ?1 AND room = ?2",
             values![
                 drawer.row_id,

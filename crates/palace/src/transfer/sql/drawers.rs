@@ -100,6 +100,18 @@ fn learn_origin(turn: &mut Drawer, other: &Drawer) -> bool {
     is_better
 }
 
+/// Returns whether somebody moved one state of a drawer to its room after the other got its own. Rooms
+/// merge apart from texts, so that an edit on one machine undoes no move on another.
+fn was_moved_later(one: &Drawer, other: &Drawer) -> bool {
+    one.clock.is_some() && one.revives == other.revives && one.placed > other.placed
+}
+
+fn take_room(drawer: &mut Drawer, other: &Drawer) {
+    drawer.wing.clone_from(&other.wing);
+    drawer.room.clone_from(&other.room);
+    drawer.placed.clone_from(&other.placed);
+}
+
 /// Gives a stored turn the origin of a record that has the same text.
 fn write_origin(tx: &mut Transaction<'_>, row_id: DrawerRowId, record: &Drawer) -> Result<()> {
     if let Some(origin) = record.origin
@@ -166,13 +178,32 @@ pub(super) fn merge_drawer(
         .map(|row_id| drawer_record(tx, row_id).map(|old| (row_id, bare(old))))
         .transpose()?;
     let mut has_learnt = false;
+    let mut before_move = None;
     if let Some((row_id, old)) = &mut old {
         has_learnt = learn_origin(old, &new);
         if has_learnt {
             write_origin(tx, *row_id, old)?;
         }
+        if was_moved_later(&new, old) {
+            has_learnt = true;
+            before_move = Some(old.clone());
+            take_room(old, &new);
+            let new = new.as_ref();
+            let room = tx.room_row_id(field!(new.wing).as_str(), field!(new.room).as_str())?;
+            tx.execute(
+                "UPDATE drawers SET room = ?2 WHERE no = ?1",
+                [*row_id, room],
+            )?;
+            // Apart, because a trigger has just dated the change as ours.
+            let sql = "UPDATE drawers SET placed = ?2, revised_at = ?3 WHERE no = ?1";
+            tx.execute(sql, values![*row_id, new.placed, old.revised_at])?;
+            tx.changed.insert(*row_id);
+        }
         new.update(Clean::stored(&*old), |new, old| {
             learn_origin(new, old);
+            if was_moved_later(old, new) {
+                take_room(new, old);
+            }
         });
     }
     let (fate, winner, loser) = match &old {
@@ -228,9 +259,17 @@ pub(super) fn merge_drawer(
             },
         )?;
     }
-    let conflict_copy = loser
-        .zip(winner)
-        .map(|(loser, winner)| conflict_copy_of(loser, winner));
+    // In a room that it has only just learnt, the same state would give another copy each time.
+    let unmoved = match &before_move {
+        Some(before) if before.edit == loser.edit => Clean::stored(before),
+        _ if record.edit == loser.edit && record.edit != winner.edit => record,
+        _ => loser,
+    };
+    let conflict_copy = (loser.zip(winner).zip(unmoved)).map(|((loser, winner), unmoved)| {
+        let mut copy = conflict_copy_of(loser, winner)?;
+        take_room(&mut copy, unmoved);
+        Some(copy)
+    });
     if let Some(conflict_copy) = conflict_copy.transpose() {
         tally.conflict_copies +=
             u64::from(merge_drawer(tx, conflict_copy.as_ref(), redactor, tally)? == Fate::Added);

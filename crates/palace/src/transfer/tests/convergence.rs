@@ -5,7 +5,8 @@ use std::path::Path;
 use fastrand::Rng;
 use model::event::EventStatus;
 use model::fact::{NewFact, Triple};
-use model::{Filter, Job, Kind};
+use model::{Filter, Job, Kind, ids};
+use serde_json::Value;
 use store::disk;
 
 use super::{add, assert_same_lines, edit, export, import, mine_file, open, paragraph, transcript};
@@ -140,6 +141,29 @@ pub(crate) fn act(palace: &Palace, home: &Path, step: u32, random: &mut Rng) {
     }
 }
 
+/// Returns an export without the rooms of the texts that lost to other edits in `exports`. Such a text
+/// is filed where its drawer was at the time, which depends on the order of the imports.
+fn without_rooms_of_copies(export: &str, exports: &[String]) -> String {
+    let parse = |line: &str| serde_json::from_str::<Value>(line).unwrap();
+    let copy_id = |record: Value| {
+        let drawer = &record["drawer"];
+        Some(ids::variant(
+            drawer["id"].as_str()?,
+            drawer["edit"].as_str()?,
+        ))
+    };
+    let records = exports.iter().flat_map(|it| it.lines()).map(parse);
+    let copies = Vec::from_iter(records.filter_map(copy_id));
+    let lines = export.lines().map(parse).map(|mut record| {
+        if copies.iter().any(|id| record["drawer"]["id"] == *id) {
+            let fields = record["drawer"].as_object_mut().unwrap();
+            fields.retain(|name, _| !["wing", "room", "placed"].contains(&name.as_str()));
+        }
+        format!("{record}\n")
+    });
+    lines.collect()
+}
+
 fn run(seed: u64) {
     let home = tempfile::tempdir().unwrap();
     let mut random = Rng::with_seed(seed);
@@ -168,8 +192,8 @@ fn run(seed: u64) {
     let expected = export(&merged[0]);
     for palace in &merged[1..] {
         assert_same_lines(
-            &export(palace),
-            &expected,
+            &without_rooms_of_copies(&export(palace), &exports),
+            &without_rooms_of_copies(&expected, &exports),
             &format!("seed {seed}: another order"),
         );
     }

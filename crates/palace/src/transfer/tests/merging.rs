@@ -10,6 +10,7 @@ use super::{
 use crate::events::NewTask;
 use crate::forget::Target;
 use crate::links::TunnelEnd;
+use crate::notes::Edit;
 use crate::palace::Palace;
 use crate::recall::{Capture, EarlyTurn, Session};
 use crate::search::Query;
@@ -294,4 +295,26 @@ fn numbers_and_odd_text_come_back_to_the_last_bit() {
     );
     import(&b, &lines);
     assert_same_lines(&export(&b), &lines, "after a round trip");
+}
+
+#[test]
+fn a_move_and_an_edit_that_meet_both_hold() {
+    for moves_first in [true, false] {
+        let (_home, a, b, id) = pair();
+        let elsewhere = Edit {
+            wing: Some("attic"),
+            ..Edit::default()
+        };
+        if !moves_first {
+            edit(&b, &id, "second");
+        }
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        a.notes().edit(&id, &elsewhere).unwrap();
+        if moves_first {
+            edit(&b, &id, "second");
+        }
+        exchange(&a, &b);
+        let drawer = a.drawer(&id).unwrap();
+        assert_eq!((&*drawer.text, &*drawer.wing), ("second", "attic"));
+    }
 }
