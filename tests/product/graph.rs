@@ -199,7 +199,13 @@ fn hallways_follow_mining_and_the_users_names_and_a_deleted_one_waits_for_a_rebu
         strings(&world.json(&["hallways"])["hallways"], "entity_a"),
         ["Ines", "Ines"]
     );
+    world.write("before.jsonl", world.ok(&["export"]));
     assert_eq!(world.json(&["hallways", "--rebuild"])["total"], 3);
+    world.ok(&["import", "before.jsonl", "--no-embed"]);
+    assert_eq!(world.json(&["hallways"])["total"], 3);
+    let again = server.call("delete_hallway", json!({"hallway_id": id}));
+    assert_eq!(again["deleted"], true);
+    assert_eq!(world.json(&["hallways"])["total"], 2);
     assert_eq!(
         world
             .with("MEMPALACE_KG_HALLWAY_MIN_COUNT", "3")

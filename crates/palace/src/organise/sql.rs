@@ -73,11 +73,12 @@ fn hand_over(tx: &Transaction<'_>, wing: Clean<&str>, target: Clean<&str>) -> Re
         "INSERT OR IGNORE INTO wing_routes (wing, project, target, clock)
          SELECT ?2, project, target, ?3 FROM wing_routes
          WHERE wing = ?1 AND project <> '' AND target <> ?2",
-        "INSERT OR IGNORE INTO deleted_hallways (wing, a, b, clock)
-         SELECT ?2, a, b, ?3 FROM deleted_hallways WHERE wing = ?1",
     ] {
         tx.execute(sql, values![wing, target, tx.tick()?])?;
     }
+    let sql = "INSERT OR IGNORE INTO deleted_hallways (wing, a, b, clock)
+               SELECT ?2, a, b, clock FROM deleted_hallways WHERE wing = ?1";
+    tx.execute(sql, [wing, target])?;
     Ok(())
 }
 

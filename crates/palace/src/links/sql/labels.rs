@@ -8,6 +8,10 @@ use store::{Snapshot, Store, checksum, params, values};
 
 use crate::links::lexicon::Labels;
 
+/// The condition that a hallway was deleted after [`restore_hallways`] last ran, on any machine.
+const STILL_DELETED: &str = "deleted_hallways.clock
+    > coalesce((SELECT clock FROM tombstones WHERE id = 'buried_deleted_hallways'), '')";
+
 /// One drawer's labels, ready to be stored.
 pub(crate) struct NewLabels {
     drawer: DrawerRowId,
@@ -95,7 +99,10 @@ pub(crate) fn delete_hallway(store: &Store, wing: &str, [a, b]: [&str; 2]) -> Re
         "delete_hallway",
         redactor.id(&format!("{wing}: {a}, {b}")).as_deref(),
     )?;
-    let sql = "INSERT OR IGNORE INTO deleted_hallways (wing, a, b, clock) VALUES (?1, ?2, ?3, ?4)";
+    let sql = &format!(
+        "INSERT INTO deleted_hallways (wing, a, b, clock) VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT (wing, a, b) DO UPDATE SET clock = ?4 WHERE NOT ({STILL_DELETED})"
+    );
     let is_new = tx.execute(sql, values![wing, a, b, tx.tick()?])? > 0;
     tx.commit().map(|()| is_new)
 }
@@ -103,7 +110,10 @@ pub(crate) fn delete_hallway(store: &Store, wing: &str, [a, b]: [&str; 2]) -> Re
 /// Brings back every hallway that was deleted.
 pub(crate) fn restore_hallways(store: &Store) -> Result<()> {
     let tx = store.begin()?;
-    tx.execute("DELETE FROM deleted_hallways", [])?;
+    // The rows stay, since a merge would bring them back.
+    if tx.count("SELECT count(*) FROM deleted_hallways", [])? > 0 {
+        tx.mark_deleted(Clean::literal("buried_deleted_hallways"))?;
+    }
     tx.commit()
 }
 
@@ -171,7 +181,7 @@ pub(crate) fn entity_lists_in(snapshot: &Snapshot<'_>, room: i64) -> Result<Vec<
 /// Returns the two entities of each deleted hallway of a wing.
 pub(crate) fn deleted_hallways(snapshot: &Snapshot<'_>, wing: &str) -> Result<Vec<[String; 2]>> {
     snapshot.query_all(
-        "SELECT a, b FROM deleted_hallways WHERE wing = ?1",
+        &format!("SELECT a, b FROM deleted_hallways WHERE wing = ?1 AND {STILL_DELETED}"),
         [wing],
         |row| Ok([row.get(0)?, row.get(1)?]),
     )
