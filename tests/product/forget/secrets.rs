@@ -388,3 +388,18 @@ fn a_private_span_is_cut_from_the_turns_that_later_hooks_save() {
     world.ok(&["mine", "a.jsonl"]);
     assert_eq!(world.texts(), texts);
 }
+
+#[test]
+fn a_private_span_is_still_cut_once_the_palace_has_moved_by_a_backup() {
+    let world = set_up(World::without_model().on_sqlite());
+    say(&world, "user", json!("Use <private>otter-9931</private>"));
+    say(&world, "assistant", json!("Done."));
+    world.ok(&["backup", "moved.db"]);
+    std::fs::remove_dir_all(&world.palace).unwrap();
+    world.ok(&["restore", "moved.db"]);
+    say(&world, "assistant", json!("It was otter-9931."));
+    assert_eq!(
+        world.texts(),
+        ["Done.", "It was [private].", "Use [private]"]
+    );
+}

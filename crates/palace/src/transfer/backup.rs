@@ -95,6 +95,7 @@ impl Transfer<'_> {
                 )),
                 other => other,
             })?;
+        sql::drop_bookmarks(&stage.engine.store)?;
         let restored = match self.engine.store.snapshot().and_then(|old| old.verify()) {
             Err(Error::Damaged(_)) => self.restore_over_damage(&stage, job),
             verdict => verdict.and_then(|()| self.restore_in_place(&stage, job)),

@@ -21,7 +21,7 @@ pub use self::deletions::{
 };
 pub(crate) use self::export::{each_record, record_named, write_mark};
 pub(crate) use self::merge::{merge, merge_within};
-pub(super) use self::restoring::overrule;
+pub(super) use self::restoring::{drop_bookmarks, overrule};
 
 /// Returns whether the palace holds nothing that an export would.
 pub fn is_blank(snapshot: &Snapshot<'_>) -> Result<bool> {

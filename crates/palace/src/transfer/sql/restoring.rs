@@ -14,6 +14,17 @@ use super::tables::{Table, put_row};
 use crate::removal;
 use crate::transfer::record::{Tombstone, WingRoute};
 
+/// Has each transcript that goes on be read from its start. A backup lacks the hashes of private words,
+/// which are then learnt again before any later turn is stored.
+pub(crate) fn drop_bookmarks(stage: &Store) -> Result<()> {
+    let tx = stage.begin()?;
+    tx.execute(
+        "UPDATE files SET bookmark = NULL WHERE bookmark NOTNULL",
+        [],
+    )?;
+    tx.commit()
+}
+
 /// Gives the rows of `stage` the clocks by which they beat those of `live`.
 pub(crate) fn overrule(stage: &Store, live: &Snapshot<'_>) -> Result<()> {
     let tx = stage.begin()?;
