@@ -1,6 +1,7 @@
 //! Mining what the Python program had mined: no double hits, and no loss.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -208,5 +209,42 @@ fn a_hook_imports_and_its_turns_take_the_place_of_the_old_chunks() {
     assert_once(
         &world.texts(),
         &["crosses midnight", "winter boats", "And dogs?", "14 euros"],
+    );
+}
+
+#[test]
+fn sync_removes_the_chunks_of_a_project_file_that_is_gone_and_no_others() {
+    let world = old::unpack(World::without_model().on_sqlite(), "3.11.0");
+    Chroma::of(&world).settle_in(&world, "3.11.0");
+    world.ok(&["migrate"]);
+    let before = world.texts();
+    let project = world.home.join("projects/tide-table");
+    let has_height =
+        |path: &PathBuf| fs::read_to_string(path).is_ok_and(|it| it.contains("def height"));
+    let entries = |folder: &Path| {
+        Vec::from_iter(
+            folder
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .map(|it| it.unwrap().path()),
+        )
+    };
+    let mut files = entries(&project)
+        .into_iter()
+        .flat_map(|it| [entries(&it), vec![it]].concat());
+    fs::remove_file(files.find(has_height).unwrap()).unwrap();
+    // A transcript may expire, and a whole project may be on a disk that is not mounted.
+    fs::remove_file(world.home.join("chats/gemini_api.json")).unwrap();
+    fs::remove_dir_all(world.home.join("projects/Kiln Log")).unwrap();
+    for folder in ["projects/tide-table", "chats", "."] {
+        world.ok(&["sync", folder, "--apply"]);
+    }
+    world.ok(&["migrate"]);
+    let after = world.texts();
+    let gone = Vec::from_iter(before.iter().filter(|text| !after.contains(text)));
+    assert!(
+        gone.len() == 1 && gone[0].contains("def height"),
+        "{gone:#?}"
     );
 }

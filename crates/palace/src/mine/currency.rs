@@ -11,7 +11,8 @@ use store::disk::{self, path_text};
 use store::{Snapshot, SourcePart};
 
 use super::sql::{self, KnownDocument};
-use super::{MineReport, MineRequest, Miner, is_gone};
+use super::vanished::{is_gone_from_disk, on_disk};
+use super::{MineReport, MineRequest, Miner};
 use crate::placement::Checkout;
 
 const DOCUMENTS_PER_COMMIT: usize = 100;
@@ -100,7 +101,9 @@ impl Miner<'_> {
             ..Exclusions::default()
         };
         let machine = Checkout::machine_of(self.engine);
-        let mut documents = sql::documents_under(&store.snapshot()?, &path_text(path))?;
+        let redactor = self.engine.redactor()?;
+        let mut documents =
+            sql::documents_under(&store.snapshot()?, &redactor.path(&path_text(path)))?;
         documents.retain(|document| document.is_on(&machine));
         let mut inclusions = Vec::new();
         let mut doubtful = Vec::new();
@@ -123,7 +126,7 @@ impl Miner<'_> {
                 if is_outgrown(&document, document.skipped) {
                     left_out.push(document);
                 }
-            } else if is_gone(&document.path) {
+            } else if is_gone_from_disk(&on_disk(file, &redactor), &redactor) {
                 report.missing += 1;
                 doubtful.push(document);
             } else if exclusions.is_now_ignored(&document) {

@@ -13,17 +13,18 @@ mod project;
 mod reader;
 mod recognition;
 mod redact;
+mod renames;
 mod report;
 pub mod sql;
 mod sync;
 mod transcripts;
 pub(crate) mod upgrade;
+mod vanished;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use index::{CatchUp, SHORT_TAIL};
-use model::redact::MARK_IN_PATHS;
 use model::{During, Error, FileOutcome, Job, Progress, Result, SkipReason, failpoint};
 use sources::{Entry, Fence, Mode, ReadOptions, WalkOptions};
 use store::disk::{self, path_text};
@@ -385,19 +386,6 @@ impl<'e> Miner<'e> {
         failpoint::step("mine.after_embedding")?;
         self.engine.store.settle_vectors()
     }
-}
-
-/// Returns whether a file no longer exists. Only a definite "no such file" counts, and a name that
-/// is spelled out or partly forgotten cannot be asked about. A file that a cloud drive has only taken
-/// off the disk still exists.
-fn is_gone(path: &str) -> bool {
-    use std::io::ErrorKind::{NotADirectory, NotFound};
-    !path.contains('\u{fffd}')
-        && !path.contains(MARK_IN_PATHS)
-        && Path::new(path)
-            .symlink_metadata()
-            .is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
-        && !sources::cloud::placeholder_of(path.as_ref()).exists()
 }
 
 fn read_options(engine: &Engine, request: &MineRequest, entry: &Entry) -> ReadOptions {

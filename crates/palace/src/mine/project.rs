@@ -9,10 +9,13 @@ use model::{Error, Job, MinePlan, Result, ids};
 use sources::{Document, Entry, Found, Mode, ProjectFile, ReadOptions};
 use store::disk::{self, path_text};
 
-use super::{MineRequest, Miner, is_gone, sql};
+use super::vanished::is_gone;
+use super::{MineRequest, Miner, sql};
 use crate::engine::Engine;
 use crate::placement::sql::Project;
-use crate::placement::{self, Checkout, Extent, Folder, ProjectRef, Recorded, Registry, Stated};
+use crate::placement::{
+    self, Checkout, Extent, Folder, Identity, ProjectRef, Recorded, Registry, Stated,
+};
 
 /// How many files are compared to decide whether a new folder is a copy of a vanished one.
 const COPY_SAMPLE: u32 = 64;

@@ -18,12 +18,13 @@ use super::consent::{Consent, withhold};
 use super::ownership::{self, Whereabouts};
 use super::project::{self, Sites};
 use super::recognition::{self, Recognition};
+use super::renames::Renames;
 use super::report::{MineReport, count};
 use super::sql::{
     self, ConversationPart, FileRecord, Holdings, Mined, MinedDocument, NewSection, NewTurn, Reread,
 };
 use super::upgrade;
-use super::{MineRequest, fingerprint, is_gone, read_options};
+use super::{MineRequest, fingerprint, read_options};
 use crate::embed::{self, Embedder, LanguageSample};
 use crate::engine::Engine;
 use crate::placement::{Placer, Wings};
@@ -44,8 +45,7 @@ pub(super) struct Reader<'a> {
     language: LanguageSample,
     recognition: Recognition<'a>,
     conversations: HashSet<String>,
-    /// Vanished files that a new one has already been taken for.
-    renamed: HashSet<i64>,
+    renames: Renames,
     /// Whether a turn may be filed, by where it was said.
     pub allows_folder: Option<Consent<'a>>,
 }
@@ -88,7 +88,7 @@ impl<'a> Reader<'a> {
             language: LanguageSample::default(),
             recognition: Recognition::new(engine),
             conversations: HashSet::new(),
-            renamed: HashSet::new(),
+            renames: Renames::default(),
             allows_folder: None,
         }
     }
@@ -408,13 +408,6 @@ impl<'a> Reader<'a> {
         let digest = project::digest(&document);
         let mut relative = site.relative(&reading.entry.path);
         relative.extend(document.member.iter().flat_map(|member| ["/", member]));
-        let duplicates =
-            sql::documents_with_digest(&self.engine.store.snapshot()?, project.row_id, &digest)?;
-        let renamed_from = duplicates
-            .iter()
-            .filter(|duplicate| duplicate.is_in(&site.checkout, site.root()))
-            .find(|duplicate| is_gone(&duplicate.path) && self.renamed.insert(duplicate.row_id))
-            .map(|duplicate| duplicate.row_id);
         let dated = document.date.and_then(|date| {
             date.at(12, 0, 0, 0)
                 .to_zoned_datetime(self.engine.settings.zone.clone())
@@ -430,10 +423,17 @@ impl<'a> Reader<'a> {
         let bytes = texts().map(str::len).sum();
         texts().for_each(|text| self.language.add(text, Some(&relative)));
         let sections = document.sections.into_iter();
-        let sections = sections.map(|section| NewSection {
+        let sections = Vec::from_iter(sections.map(|section| NewSection {
             passages: embed::cut(&section.text, self.embedder),
             section,
-        });
+        }));
+        let renamed_from = self.renames.former(
+            &self.engine.store.snapshot()?,
+            (site, project.row_id),
+            &reading.entry.path,
+            &digest,
+            &sections,
+        )?;
         reading.documents.push(document.member.clone());
         let document = MinedDocument {
             project,
@@ -447,7 +447,7 @@ impl<'a> Reader<'a> {
             wing: site.wing().to_owned(),
             room,
             said_at: dated.map_or(reading.modified, |noon| noon.timestamp()),
-            sections: sections.collect(),
+            sections,
         };
         self.batch.push(Mined::Document(document), bytes);
         Ok(())

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use index::{CatchUp, SHORT_TAIL};
-use model::{Error, Job, Result};
+use model::{DrawerRowId, Error, Job, Result};
 
 use store::disk;
 use store::locks::Access;
 
 use super::currency::Exclusions;
-use super::{Miner, is_gone, sql};
-use crate::placement::Checkout;
+use super::vanished::{is_gone_from_disk, on_disk};
+use super::{Miner, sql};
+use crate::placement::{Checkout, Registry};
 
 /// Which drawers to check against the disk.
 #[derive(Debug, Clone, Default)]
@@ -60,6 +61,18 @@ fn is_reachable(root: &Path) -> bool {
         .is_ok_and(|mut entries| entries.next().is_some())
 }
 
+/// Returns whether a file that is not found may be on a disk that is not mounted. One that is mounted
+/// deeper in the project than its `root` leaves an empty folder too.
+fn is_out_of_reach(path: &Path, root: &Path) -> bool {
+    let nearest = path
+        .ancestors()
+        .find_map(|folder| folder.read_dir().ok().map(|entries| (folder, entries)));
+    !is_reachable(root)
+        || nearest.is_some_and(|(folder, mut entries)| {
+            Some(folder) != path.parent() && entries.next().is_none()
+        })
+}
+
 impl Miner<'_> {
     /// Finds the drawers whose files are gone or now ignored, and removes them if the request
     /// applies. A file that was mined despite the rules that ignore it stays.
@@ -81,9 +94,10 @@ impl Miner<'_> {
         let mut exclusions = Exclusions::default();
         let documents = sql::all_documents(&self.engine.store.snapshot()?)?;
         let machine = Checkout::machine_of(self.engine);
+        let redactor = self.engine.redactor()?;
         for document in documents {
             job.proceed()?;
-            let path = Path::new(&document.path);
+            let path = &on_disk(document.path.as_ref(), &redactor);
             let is_asked = folders.is_empty() || folders.iter().any(|it| path.starts_with(it));
             if !is_asked || !document.is_on(&machine) {
                 report.out_of_scope +=
@@ -95,18 +109,8 @@ impl Miner<'_> {
             if drawers == 0 && !document.shares {
                 continue;
             }
-            // A disk can also be mounted deeper in the project, where it leaves an empty folder
-            // too.
-            let is_unmounted = || {
-                let nearest = path
-                    .ancestors()
-                    .find_map(|folder| folder.read_dir().ok().map(|entries| (folder, entries)));
-                nearest.is_some_and(|(folder, mut entries)| {
-                    Some(folder) != path.parent() && entries.next().is_none()
-                })
-            };
-            let count = match is_gone(&document.path) {
-                true if !is_reachable(document.root()) || is_unmounted() => {
+            let count = match is_gone_from_disk(path, &redactor) {
+                true if is_out_of_reach(path, &on_disk(document.root(), &redactor)) => {
                     report.unresolved += drawers;
                     *report
                         .unresolved_by_source
@@ -125,6 +129,7 @@ impl Miner<'_> {
             *report.by_source.entry(document.path.clone()).or_default() += drawers;
             stale.push(document);
         }
+        let chunks = self.chunks_of_gone_files(&folders, wing, &mut report)?;
         let snapshot = self.engine.store.snapshot()?;
         report.no_source = sql::sourceless_drawer_count(&snapshot, wing)?;
         // Conversations, notes and edited drawers are not a file's to take with it.
@@ -137,7 +142,8 @@ impl Miner<'_> {
             .sum::<u64>()
             .saturating_sub(report.scanned());
         drop(snapshot);
-        if request.apply && !stale.is_empty() {
+        if request.apply && !(stale.is_empty() && chunks.is_empty()) {
+            report.removed += sql::remove_chunks(&self.engine.store, &chunks)?;
             for documents in stale.chunks(100) {
                 report.removed += sql::remove_documents(&self.engine.store, documents, wing)?;
             }
@@ -147,5 +153,34 @@ impl Miner<'_> {
                 .catch_up(&self.engine.store, &CatchUp::beyond(SHORT_TAIL, *job))?;
         }
         Ok(report)
+    }
+
+    /// Returns the Python program's chunks of project files that are gone, and counts them as missing.
+    /// They do not say where their project was, and may come from another machine. So the file must
+    /// have been in one of `folders`, or else in a repository, and that must be there.
+    fn chunks_of_gone_files(
+        &self,
+        folders: &[PathBuf],
+        wing: Option<&str>,
+        report: &mut SyncReport,
+    ) -> Result<Vec<DrawerRowId>> {
+        let redactor = self.engine.redactor()?;
+        let registry = Registry::load(self.engine)?;
+        let mut gone = Vec::new();
+        for (stored, chunks) in sql::imported_files(&self.engine.store.snapshot()?, wing)? {
+            let path = on_disk(stored.as_ref(), &redactor);
+            let root = match folders {
+                [] => registry.repository_of(&path).map(|it| it.work_tree),
+                _ => folders.iter().find(|it| path.starts_with(it)).cloned(),
+            };
+            if root.is_some_and(|it| !registry.is_no_project(&it) && !is_out_of_reach(&path, &it))
+                && is_gone_from_disk(&path, &redactor)
+            {
+                report.missing += chunks.len() as u64;
+                *report.by_source.entry(stored).or_default() += chunks.len() as u64;
+                gone.extend(chunks);
+            }
+        }
+        Ok(gone)
     }
 }

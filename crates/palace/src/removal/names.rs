@@ -106,10 +106,7 @@ impl SourceNames {
     }
 
     /// Reads the texts of its own drawers that nobody has edited.
-    pub(super) fn mined_texts(
-        &self,
-        snapshot: &Snapshot<'_>,
-    ) -> Result<Vec<(DrawerRowId, String)>> {
+    pub fn mined_texts(&self, snapshot: &Snapshot<'_>) -> Result<Vec<(DrawerRowId, String)>> {
         let sql =
             format!("SELECT no, {DRAWER_TEXT} FROM drawers d WHERE source = ?1 AND edit IS NULL");
         snapshot.query_all(&sql, [self.row_id], read_numbered_text)

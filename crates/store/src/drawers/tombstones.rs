@@ -153,6 +153,12 @@ impl Snapshot<'_> {
         }
     }
 
+    /// Returns whether any part of any source has a tombstone.
+    pub fn has_part_tombstones(&self) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM tombstones WHERE id > ?1 AND id < ?1 || '~')";
+        self.query_one(sql, [PART_PREFIX], first)
+    }
+
     /// Returns the ids of the tombstones of all sources' parts, whether lifted or not.
     pub fn part_tombstones(&self) -> Result<HashSet<String>> {
         let sql = "SELECT id FROM tombstones WHERE id > ?1 AND id < ?1 || '~'";

@@ -93,10 +93,10 @@ pub(super) fn document_source(
     if found.is_none() {
         found = twins.iter().position(is_ours).map(|at| twins.remove(at));
     }
-    if found.is_none() && document.renamed_from.is_some() {
+    if let Some(former) = document.renamed_from.as_ref().filter(|_| found.is_none()) {
         found = tx.query_opt(
             select_stored!("no = ?1 AND digest = ?2"),
-            params![document.renamed_from, document.digest],
+            params![former.source, former.digest],
             read_stored,
         )?;
     }

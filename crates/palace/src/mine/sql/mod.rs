@@ -30,8 +30,8 @@ pub(crate) use self::early::{
 };
 pub(crate) use self::projects::{
     KnownDocument, all_documents, documents_under, documents_with_digest, file_records,
-    follow_checkout, mark_missing, mined_drawer_count, other_checkouts_at, record_inclusions,
-    remove_documents, sample_documents, sourceless_drawer_count,
+    follow_checkout, imported_files, mark_missing, mined_drawer_count, other_checkouts_at,
+    record_inclusions, remove_chunks, remove_documents, sample_documents, sourceless_drawer_count,
 };
 use self::sharing::Seat;
 use self::turns::extend_conversation;
@@ -92,14 +92,21 @@ pub struct MinedDocument {
     pub member: Option<String>,
     /// A digest of its text.
     pub digest: String,
-    /// The source of a vanished file that had the same text.
-    pub renamed_from: Option<i64>,
+    /// The vanished file that it used to be.
+    pub renamed_from: Option<Former>,
     /// Set if the file was last mined by an older reader.
     pub reread: Option<Reread>,
     pub wing: String,
     pub room: String,
     pub said_at: Timestamp,
     pub sections: Vec<NewSection>,
+}
+
+/// A vanished file's source, and the digest that it must still have for a new file to take it.
+#[derive(Clone)]
+pub struct Former {
+    pub source: i64,
+    pub digest: Option<String>,
 }
 
 /// A document's section, with the byte ranges of its passages.
@@ -287,7 +294,7 @@ fn file_item(
 }
 
 /// Gives each section its id, in which a text that is repeated is counted.
-fn section_ids(key: &str, sections: &[NewSection]) -> Vec<String> {
+pub(super) fn section_ids(key: &str, sections: &[NewSection]) -> Vec<String> {
     let mut repeats = HashMap::new();
     let texts = sections.iter().map(|new| &new.section.text);
     texts

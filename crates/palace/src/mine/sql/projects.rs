@@ -1,12 +1,12 @@
 //! What mining knows of projects' files, and where their checkouts are.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use model::{DrawerRowId, Result};
+use model::{DrawerRowId, Kind, Result};
 use sources::Skip;
 use store::disk::path_text;
-use store::sql::{Lookup, Read, Row, count_in, first, inside};
+use store::sql::{Lookup, Read, Row, count_in, first, inside, pair};
 use store::{Snapshot, Store, params, values};
 
 use super::{FileRecord, retire_document_if_empty, sharing};
@@ -14,6 +14,8 @@ use crate::mine::currency::Exclusion;
 use crate::placement::Checkout;
 
 const INCLUSIONS_PER_COMMIT: usize = 20_000;
+
+const CHUNKS_PER_COMMIT: usize = 1_000;
 
 /// A document that has been mined, without its text.
 #[derive(Debug, Clone)]
@@ -166,6 +168,38 @@ pub(crate) fn mined_drawer_count(
         params![source, wing],
         |row| count_in(row, 0),
     )
+}
+
+/// Returns the unedited chunks that the Python program made of project files, by path.
+pub(crate) fn imported_files(
+    snapshot: &Snapshot<'_>,
+    wing: Option<&str>,
+) -> Result<BTreeMap<String, Vec<DrawerRowId>>> {
+    let sql = "SELECT s.path, d.no FROM sources s JOIN drawers d ON d.source = s.no
+               JOIN rooms r ON r.no = d.room
+               WHERE s.kind = 'imported' AND d.kind = ?2 AND d.clock IS NULL
+                 AND d.metadata ->> 'ingest_mode' IS NULL AND r.wing = coalesce(?1, r.wing)";
+    let mut files = BTreeMap::<_, Vec<_>>::new();
+    for (path, chunk) in snapshot.query_all(sql, params![wing, Kind::Section as u8], pair)? {
+        files.entry(path).or_default().push(chunk);
+    }
+    Ok(files)
+}
+
+/// Removes chunks of the Python program, unless they have been edited meanwhile. Returns how many went.
+pub(crate) fn remove_chunks(store: &Store, chunks: &[DrawerRowId]) -> Result<u64> {
+    let mut removed = 0;
+    for some in chunks.chunks(CHUNKS_PER_COMMIT) {
+        let mut tx = store.begin()?;
+        let sql = "SELECT no FROM drawers
+                   WHERE no IN (SELECT value FROM json_each(?1)) AND clock IS NULL";
+        for row_id in tx.query_all(sql, [some], first)? {
+            tx.remove_drawer(row_id)?;
+            removed += 1;
+        }
+        tx.commit_and_pause()?;
+    }
+    Ok(removed)
 }
 
 /// Returns how many drawers have no source, in one wing or in all.
