@@ -33,8 +33,7 @@ def search_memories(
 ) -> dict[str, Any]:
     """Returns `{query, filters, total_before_filter, results}`, with the hits of the tool `search`.
 
-    A failure is returned as `{error, results: []}`. `candidate_strategy`, `lang` and `query_task` have
-    no effect.
+    A failure is returned as `{error, results: []}`. `candidate_strategy` and `query_task` have no effect.
     """
     if candidate_strategy not in ("vector", "union"):
         raise InvalidInputError(f"candidate_strategy must be 'vector' or 'union', not {candidate_strategy!r}")
@@ -56,6 +55,7 @@ def search_memories(
             limit=n_results,
             max_distance=max_distance or 0.0,
             by_words_only=bool(vector_disabled),
+            lang=lang,
             **filters,
         )
     except PalaceError as error:

@@ -31,6 +31,8 @@ pub struct SearchMemories {
     limit: usize,
     max_distance: f32,
     by_words_only: bool,
+    /// The code of the query's language. One that has no table changes nothing.
+    lang: Option<String>,
     /// Whether each hit also has its drawer's metadata.
     with_metadata: bool,
 }
@@ -51,12 +53,16 @@ impl SearchMemories {
             filter: Filter {
                 wing: self.wing,
                 room: self.room,
-                source: self.source_file,
+                source: self.source_file.as_deref().map(store::disk::source_text),
                 filed,
                 ..Filter::default()
             },
             max_distance: Some(self.max_distance).filter(|it| *it > 0.0 && !self.by_words_only),
             by_words_only: self.by_words_only,
+            language: self
+                .lang
+                .as_deref()
+                .and_then(palace::language::Language::named),
             ..Query::new(self.query, self.limit)
         };
         let answer = call

@@ -1,7 +1,7 @@
 //! A tool's definition. One list of parameters gives both its schema and the checking of its
 //! arguments.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use model::redact::secrets;
 use model::{Error, Job};
@@ -430,14 +430,9 @@ impl Call<'_> {
         self.given(name).filter(|text| !text.trim().is_empty())
     }
 
-    /// Returns the argument `source_file` as the palace spells it. On Windows one path has many
-    /// spellings, and agents often write it with forward slashes.
+    /// Returns the argument `source_file` as the palace spells it.
     pub fn source_file(&self) -> Option<String> {
-        let given = self.option("source_file")?;
-        Some(match cfg!(windows) && Path::new(given).is_absolute() {
-            true => disk::path_text(&disk::resolve(given.as_ref())),
-            false => given.to_owned(),
-        })
+        self.option("source_file").map(disk::source_text)
     }
 
     /// Returns a list of strings, which is empty if it was not given.

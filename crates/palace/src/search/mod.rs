@@ -47,7 +47,7 @@ use self::terms::Terms;
 use crate::embed::Embedder;
 use crate::engine::{Engine, Settings};
 use crate::history::{self, FileName, Log};
-use crate::language::Languages;
+use crate::language::{Language, Languages};
 
 /// The longest query that is accepted.
 pub const MAX_QUERY_CHARS: usize = 2_000;
@@ -80,6 +80,8 @@ pub struct Query {
     pub gathers: bool,
     /// Whether meaning is left out, as it is when there is no model.
     pub by_words_only: bool,
+    /// The language that it is taken to be in unless its words show another, in place of the settings'.
+    pub language: Option<Language>,
     /// The moment that "yesterday" counts from. `None` is the present.
     pub now: Option<Timestamp>,
 }
@@ -92,6 +94,12 @@ impl Query {
             limit,
             ..Self::default()
         }
+    }
+
+    /// Returns the languages that it is in.
+    fn languages(&self, settings: &Settings) -> Languages {
+        let preferred = self.language.as_ref().map(std::slice::from_ref);
+        Languages::of(&self.text, preferred.unwrap_or(&settings.languages))
     }
 
     /// Returns the drawers that its file and branch allow, or `None` if it has neither.
@@ -380,7 +388,7 @@ impl<'e> Search<'e> {
             .now
             .unwrap_or_else(Timestamp::now)
             .to_zoned_datetime(self.engine.settings.zone.clone());
-        let languages = Languages::of(&query.text, &self.engine.settings.languages);
+        let languages = query.languages(&self.engine.settings);
         let dates = Dates::find_in(&query.text, &languages, &now);
         let mut answer = Answer {
             periods: dates.described(&query.text),

@@ -45,7 +45,7 @@ impl Search<'_> {
     fn setting_of(&self, query: &Query) -> (Languages, ZonedDateTime) {
         let settings = &self.engine.settings;
         let now = query.now.unwrap_or_else(Timestamp::now);
-        let languages = Languages::of(&query.text, &settings.languages);
+        let languages = query.languages(settings);
         (languages, now.to_zoned_datetime(settings.zone.clone()))
     }
 

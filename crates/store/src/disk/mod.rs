@@ -179,3 +179,12 @@ pub fn path_text(path: &Path) -> String {
     }
     text
 }
+
+/// Returns a source's name or path as the palace spells it. On Windows one path has many spellings,
+/// and agents and scripts often write it with forward slashes.
+pub fn source_text(given: &str) -> String {
+    match cfg!(windows) && Path::new(given).is_absolute() {
+        true => path_text(&resolve(given.as_ref())),
+        false => given.to_owned(),
+    }
+}
