@@ -10,6 +10,8 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use model::redact::Forgotten;
+use palace::placement::Identity;
 use serde::{Deserialize, Serialize};
 
 use crate::process;
@@ -33,12 +35,16 @@ pub struct Request {
     pub server: String,
     /// The wing of the project that it was typed in, if any.
     pub wing: Option<String>,
-    /// That project's remote.
-    pub remote: Option<String>,
+    /// What tells that project from its namesakes.
+    pub project: Identity,
     /// The text of each file that it reads, by the name that was typed. Standard input is `-`.
     pub inputs: BTreeMap<String, String>,
     /// What each path that was typed stands for.
     pub paths: BTreeMap<String, String>,
+    /// What recognises the string of `forget --text`, which is itself never sent.
+    pub hashed_text: Vec<Forgotten>,
+    /// Whether a `forget` is only to list the ids of the drawers that it would take, one to a line.
+    pub wants_ids: bool,
 }
 
 /// What a relayed command printed, and how it ended. It is a format too.

@@ -486,7 +486,7 @@ impl<'a> Hook<'a> {
             event: self.event,
             follows_compaction: self.payload.follows_compaction(),
             wing: self.wing(palace)?,
-            remote: None,
+            project: Default::default(),
             withheld,
             brief_tokens: hooks.brief.then(|| brief_tokens(config)),
             prompt: is_asked.then(|| self.payload.prompt().to_owned()),
@@ -515,9 +515,9 @@ impl<'a> Hook<'a> {
         let Some(Membership { team, .. }) = from else {
             return Ok(recall_request.answer(palace)?);
         };
-        recall_request.remote = palace
+        recall_request.project = palace
             .miner()
-            .remote_of(&recall_request.wing, &self.directory())?;
+            .identity_of(&recall_request.wing, &self.directory())?;
         recall_request.prompt = recall_request
             .prompt
             .map(|prompt| palace.recall().as_stored(&prompt))

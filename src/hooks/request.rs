@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use model::Result;
 use palace::Palace;
 use palace::lessons::Instructions;
-use palace::placement::Stated;
+use palace::placement::{Identity, Stated};
 use palace::recall::{Occasion, Prompt, Session};
 use serde::{Deserialize, Serialize};
 
@@ -27,9 +27,9 @@ pub struct RecallRequest {
     pub(super) follows_compaction: bool,
     /// The wing of the folder that the agent is in.
     pub(super) wing: String,
-    /// The remote of that folder's project, by which a team's server knows it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) remote: Option<String>,
+    /// What a team's server knows that folder's project by.
+    #[serde(default, skip_serializing_if = "Identity::is_empty")]
+    pub(super) project: Identity,
     /// The brief's budget, or `None` if briefs are turned off.
     pub(super) brief_tokens: Option<u64>,
     /// The user's prompt, or `None` if recall is turned off.
@@ -115,7 +115,7 @@ impl Answering<'_> {
         }
         self.palace.miner().wing_of_stated(Stated {
             wing: &self.recall_request.wing,
-            remote: self.recall_request.remote.as_deref(),
+            identity: &self.recall_request.project,
             directory: None,
         })
     }

@@ -12,6 +12,7 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use axum::routing::{MethodRouter, get};
 use axum::{Extension, Json};
 use model::event::{Event, EventFilter};
+use model::redact::secrets;
 use model::{Error, Job, Result};
 use palace::events::{MAX_EVENTS, Watch, WatchFrom};
 use serde_json::{Value, json};
@@ -162,7 +163,8 @@ fn frame(event: &Event) -> sse::Event {
     if !event.id.contains(['\n', '\r', '\0']) {
         frame = frame.id(&event.id);
     }
-    frame
-        .event("logstream")
-        .data(events::event(event).to_string())
+    // Agents read this stream, as they do the tools that list events.
+    let mut data = events::event(event);
+    secrets::mask_json(&mut data);
+    frame.event("logstream").data(data.to_string())
 }

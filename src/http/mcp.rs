@@ -10,6 +10,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Extension, Json};
+use palace::placement::Identity;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
@@ -93,7 +94,10 @@ fn server_for(
     if let Some(project) = parameters.get("project") {
         let tool_context = Arc::make_mut(&mut tool_context);
         tool_context.project = Some(project.to_owned());
-        tool_context.remote = parameters.get("remote").map(str::to_owned);
+        tool_context.identity = Identity {
+            remote: parameters.get("remote").map(str::to_owned),
+            key: parameters.get("key").map(str::to_owned),
+        };
     }
     Ok(offered.server.for_client(tool_context, tools))
 }

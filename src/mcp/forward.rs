@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use model::redact::secrets;
 use palace::Palace;
+use palace::placement::Identity;
 use serde_json::{Map, Value, json};
 
 use super::Tools;
@@ -13,6 +14,14 @@ use crate::render::json::merged;
 
 /// The tools that are never forwarded, since they are about this machine's hooks.
 const LOCAL_TOOLS: [&str; 2] = ["mempalace_hook_settings", "mempalace_memories_filed_away"];
+
+/// The tools that remove drawers by what is the same in every palace.
+const REMOVING_TOOLS: [&str; 4] = [
+    "mempalace_forget",
+    "mempalace_delete_drawer",
+    "mempalace_delete_drawers",
+    "mempalace_delete_by_source",
+];
 
 /// What an agent is told when its words did not reach the team as it wrote them.
 const MASKED: &str = "Likely secrets were masked before this went to the team's server.";
@@ -37,14 +46,20 @@ impl Forwarder {
         !LOCAL_TOOLS.contains(&tool.name)
     }
 
+    /// Returns whether this machine's own palace runs the tool too. It may have the same turns, since
+    /// `setup` files the agents' histories there.
+    pub fn leaves_a_share(&self, tool: &Tool) -> bool {
+        REMOVING_TOOLS.contains(&tool.name) && self.own_palace.exists()
+    }
+
     /// Has the server run a tool, and returns its payload. `project` is the wing of the folder that
-    /// the client works in, and `remote` is that project's.
+    /// the client works in, and `identity` is that project's.
     pub fn call(
         &self,
         tool: &Tool,
         arguments: &Map<String, Value>,
         project: Option<&str>,
-        remote: Option<&str>,
+        identity: &Identity,
     ) -> Result<Value, Failure> {
         let mut arguments = Value::from(arguments.clone());
         let was_masked = secrets::mask_json(&mut arguments) && !tool.effect.is_read_only();
@@ -54,7 +69,8 @@ impl Forwarder {
         let query = [
             ("tools", self.tools.name()),
             ("project", project.unwrap_or_default()),
-            ("remote", remote.unwrap_or_default()),
+            ("remote", identity.remote.as_deref().unwrap_or_default()),
+            ("key", identity.key.as_deref().unwrap_or_default()),
         ];
         let answer = self.team.post("/mcp", &query, request.as_bytes(), TIMEOUT);
         let answer = answer.map_err(|error| Failure::refused(error.to_string()))?;

@@ -25,6 +25,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use model::{Error, Job, Progress};
 use palace::mine::SaidIn;
+use palace::placement::Identity;
 use palace::{Palace, Settings};
 
 use self::forward::Forwarder;
@@ -91,8 +92,8 @@ pub struct ToolContext {
     pub path_policy: PathPolicy,
     /// The wing that a remote client says it is working in.
     pub project: Option<String>,
-    /// The git remote that such a client says its project has.
-    pub remote: Option<String>,
+    /// What such a client says to tell its project from namesakes.
+    pub identity: Identity,
     /// The folders that a stdio client has open.
     pub roots: Roots,
     /// The way to a team's server. With one, `palace` holds no text.
@@ -155,7 +156,7 @@ impl ToolContext {
             config,
             path_policy,
             project: None,
-            remote: None,
+            identity: Identity::default(),
             roots: Roots::NotOffered,
             forwarder,
             stopping: Arc::default(),
@@ -163,17 +164,20 @@ impl ToolContext {
         })
     }
 
-    /// Returns the context for a call, unless the settings forbid any now. A member's project that
-    /// is not the team's is served by this machine's own palace, as its hooks are.
+    /// Returns the context for a call, unless the settings forbid any now. Outside the team's
+    /// projects, a member's client is served by this machine's own palace, as its hooks are.
     fn for_call(self: Arc<Self>) -> Result<Arc<Self>> {
         self.config.ensure_current()?;
         let Some(Forwarder { own_palace, .. }) = &self.forwarder else {
             return Ok(self);
         };
         let reloaded = self.config.reloaded()?;
-        let projects = TeamProjects::of(reloaded.as_ref().unwrap_or(&self.config));
-        let folder = self.roots.project_folder(&self.palace)?;
-        if folder.is_none_or(|folder| projects.include(SaidIn::now(&folder))) {
+        let config = reloaded.as_ref().unwrap_or(&self.config);
+        let is_teams = match self.roots.project_folder(&self.palace)? {
+            Some(folder) => TeamProjects::of(config).include(SaidIn::now(&folder)),
+            None => config.options.mcp_team_without_project,
+        };
+        if is_teams {
             return Ok(self);
         }
         Ok(Arc::new(Self {

@@ -419,7 +419,7 @@ mod tests {
             config: Config::in_home(home.path()),
             path_policy: Default::default(),
             project: None,
-            remote: None,
+            identity: Default::default(),
             roots: Default::default(),
             forwarder: None,
             stopping: Arc::default(),

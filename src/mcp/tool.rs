@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use model::redact::secrets;
 use model::{Error, Job};
 use palace::Palace;
-use palace::placement::Stated;
+use palace::placement::{Identity, Stated};
 use serde_json::{Map, Value, json};
 use store::disk;
 
@@ -275,7 +275,7 @@ impl Tool {
             config,
             path_policy,
             project,
-            remote,
+            identity,
             roots,
             forwarder,
             ..
@@ -287,7 +287,7 @@ impl Tool {
             job,
             stated_project: project.as_deref().map(|wing| Stated {
                 wing,
-                remote: remote.as_deref(),
+                identity,
                 directory: None,
             }),
             roots,
@@ -302,11 +302,21 @@ impl Tool {
         let mut outcome = match forwarder.as_ref().filter(|forwarder| forwarder.takes(self)) {
             Some(forwarder) => {
                 let project = call.project()?;
-                let remote = match project.as_deref().zip(call.folder()?) {
-                    Some((wing, folder)) => palace.miner().remote_of(wing, &folder)?,
-                    None => None,
+                let identity = match project.as_deref().zip(call.folder()?) {
+                    Some((wing, folder)) => palace.miner().identity_of(wing, &folder)?,
+                    None => Identity::default(),
                 };
-                forwarder.call(self, &call.arguments, project.as_deref(), remote.as_deref())
+                let teams = forwarder.call(self, &call.arguments, project.as_deref(), &identity);
+                if teams.is_ok() && forwarder.leaves_a_share(self) {
+                    let palace = &forwarder.own_palace;
+                    // Mostly it has no such drawer.
+                    if let Err(Failure::Refused { message, .. }) =
+                        (self.run)(&Call { palace, ..call })
+                    {
+                        tracing::debug!("on this machine: {message}");
+                    }
+                }
+                teams
             }
             None => (self.run)(&call),
         };

@@ -571,6 +571,15 @@ fn follow(hub: &Hub, query: &str, headers: &[(&str, &str)]) -> impl Iterator<Ite
 }
 
 #[test]
+fn the_event_stream_masks_secrets() {
+    let hub = Hub::serve(&World::without_model(), &[]);
+    let mut events = follow(&hub, "", &[]);
+    append(&hub, "lead", &["The password is Winter", "2031"].concat());
+    let body = &events.next().unwrap()["body"];
+    assert_eq!(body, "The password is [masked password]");
+}
+
+#[test]
 fn the_event_stream_filters_resumes_and_is_limited() {
     let hub = Hub::serve(
         &World::without_model().with("MEMPALACE_SSE_MAX_CLIENTS", "2"),

@@ -83,7 +83,7 @@ impl Config {
         let member = self.member()?;
         Some(Stated {
             wing: member.wing.as_deref()?,
-            remote: member.remote.as_deref(),
+            identity: &member.project,
             directory: None,
         })
     }

@@ -15,11 +15,12 @@ const POSTGRES_KEYS: [&str; 3] = [
     "pgvector_shared_namespace",
 ];
 
-const TEAM_KEYS: [&str; 4] = [
+const TEAM_KEYS: [&str; 5] = [
     "server_url",
     "server_token",
     "allow_plain_http",
     "team_projects",
+    "mcp_team_without_project",
 ];
 
 const ENDPOINT_KEYS: [&str; 6] = [

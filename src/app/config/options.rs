@@ -94,6 +94,9 @@ pub struct Options {
     /// The folders whose conversations go to the team's server.
     #[serde(deserialize_with = "folders")]
     pub team_projects: Vec<String>,
+    /// Whether an MCP client with no project open uses that server too.
+    #[serde(deserialize_with = "off_by_default")]
+    pub mcp_team_without_project: bool,
     #[serde(deserialize_with = "number")]
     pub mcp_idle_hours: Option<f64>,
     #[serde(deserialize_with = "number")]

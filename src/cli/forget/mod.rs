@@ -105,6 +105,12 @@ impl Forget {
         if self.lift {
             return self.lift(config, &palace, target);
         }
+        if let Some(target) = &target
+            && config.member().is_some_and(|it| it.wants_ids)
+        {
+            render::print(&palace.forget().ids_of(target)?.join("\n"))?;
+            return Ok(ExitCode::SUCCESS);
+        }
         let unsent = match &target {
             Some(target) => team::forget_in_outboxes(config, target, self.yes)?,
             None => 0,
@@ -169,7 +175,7 @@ impl Forget {
         }
         if self.json {
             render::print_json(&json!({"lifted": true}))?;
-        } else if target.string().is_some() {
+        } else if target.is_string() {
             render::print("Later text may have it again. What was cut out stays out.\n")?;
         } else {
             render::print(
@@ -196,6 +202,8 @@ impl Forget {
             }
         } else if self.before.is_some() {
             bail!("--before needs a date, such as 2026-03-01");
+        } else if let Some(member) = config.member().filter(|it| !it.hashed_text.is_empty()) {
+            Target::Hashed(member.hashed_text.clone())
         } else if let Some(text) = self.text.first() {
             if self.text.iter().any(|other| other != text) {
                 bail!("give one --text at a time");

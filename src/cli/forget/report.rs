@@ -53,7 +53,7 @@ impl Outcome<'_> {
     }
 
     fn write_sample(&self, out: &mut String) {
-        let is_text = self.target.string().is_some();
+        let is_text = self.target.is_string();
         for drawer in &self.done.sample {
             // A terminal's log or a transcript would keep what has just been forgotten.
             if self.is_applied && !is_text {
@@ -73,7 +73,7 @@ impl Outcome<'_> {
         let verb = self.verb("Forgot", "Would forget");
         let drawers = counted(done.drawers, "drawer");
         let others = render::reasons(&done.other_rows);
-        if self.target.string().is_some() {
+        if self.target.is_string() {
             let and = if others.is_empty() { "" } else { " and in " };
             let is = self.verb("is", "would be");
             line!(
@@ -87,7 +87,7 @@ impl Outcome<'_> {
             }
         }
         let mut besides = Vec::new();
-        if self.target.string().is_none() && !others.is_empty() {
+        if !self.target.is_string() && !others.is_empty() {
             besides.push(others);
         }
         if done.titles > 0 {
@@ -125,6 +125,11 @@ impl Outcome<'_> {
             out,
             &format!("{verb} it out of these earlier palaces too, and nothing else:"),
             &done.scrubbed_files,
+        );
+        list(
+            out,
+            &format!("{verb} the lessons that have it out of these files:"),
+            &done.instruction_files,
         );
         let verb = self.verb("Deleted", "Would delete");
         list(
@@ -208,6 +213,7 @@ impl Outcome<'_> {
             "unsent_files": self.unsent,
             "closed_folders": paths(&done.closed_folders),
             "scrubbed_files": paths(&done.scrubbed_files),
+            "instruction_files": paths(&done.instruction_files),
             "deleted_files": paths(&done.deleted_files),
             "citing_facts": done.citing_facts,
             "out_of_reach": {

@@ -90,6 +90,10 @@ pub fn route(line: &Line<'_>, choice: &Choice, config: &Config) -> Result<Option
         // What is forgotten must also leave this machine, and the turns that it has yet to send.
         (Project::Teams | Project::None, Reach::Both) if line.is_forget() => !choice.team,
         (Project::None, Reach::Both) => has_own_palace,
+        // `setup` files the agents' histories here, so this machine may have the team's turns too.
+        (Project::Teams, Reach::Both | Reach::One) if line.is_forget() || line.name == "delete" => {
+            has_own_palace && !choice.team
+        }
         (Project::Teams, Reach::Both | Reach::One) => false,
         (Project::Teams, _) if line.name == "ui" => bail!(
             "the team's palace has its viewer at {}/ui/. For this machine's own, add --local",
@@ -106,9 +110,6 @@ pub fn route(line: &Line<'_>, choice: &Choice, config: &Config) -> Result<Option
             return Ok(None);
         }
     };
-    if line.is_forget() && has_own_palace && !has_own_share {
-        warn("using the team's palace. For this machine's own, run it again with --local");
-    }
     routing.run(has_own_share).map(Some)
 }
 
@@ -165,15 +166,21 @@ impl Routing<'_> {
     /// that is away fails the command, but not that share.
     fn run(&self, has_own_share: bool) -> Result<ExitCode> {
         let request = request::of(self.line, self.config)?;
-        let own = has_own_share.then(|| self.config.order(request.clone(), None).carry_out());
-        let own = own.transpose()?;
-        // A forget on this machine deals with the turns that wait. Any other command should find
-        // them on the server. `doctor` reports those that cannot be sent.
-        if !(has_own_share && self.line.is_forget())
+        // The same forget on this machine deals with the turns that wait. Any other command should
+        // find them on the server. `doctor` reports those that cannot be sent.
+        let is_alike_here = self.line.reach() == Reach::Both;
+        if !(has_own_share && is_alike_here && self.line.is_forget())
             && let Err(error) = self.team.outbox().send(SENDING)
         {
             tracing::debug!("{error:#}");
         }
+        let own = match has_own_share {
+            true if is_alike_here => Some(request.clone()),
+            true => self.forget_of_copies(&request)?,
+            false => None,
+        };
+        let own = own.map(|request| self.config.order(request, None).carry_out());
+        let own = own.transpose()?;
         let teams = self.relay(request).unwrap_or_else(|error| Outcome {
             code: 1,
             err: format!("mempalace: {error:#}\n"),
@@ -182,12 +189,31 @@ impl Routing<'_> {
         self.show(own, teams)
     }
 
+    /// Makes the request that forgets this machine's copies of the drawers which the team's palace is
+    /// to forget, if it has any. A wing's name or a date would select other text here.
+    fn forget_of_copies(&self, request: &Request) -> Result<Option<Request>> {
+        let listed = self.relay(Request {
+            wants_ids: true,
+            ..request.clone()
+        })?;
+        let own_palace = self.config.open_without_model();
+        let ids = own_palace.forget().held_among(listed.out.lines())?;
+        let flags = ["yes", "json"].into_iter().filter(|it| self.line.has(it));
+        let words = ["forget".into()]
+            .into_iter()
+            .chain(flags.map(|it| format!("--{it}")));
+        Ok((!ids.is_empty()).then(|| Request {
+            words: words.chain(ids).collect(),
+            ..request.clone()
+        }))
+    }
+
     /// Has the server run the command.
     fn relay(&self, mut request: Request) -> Result<Outcome> {
         request.server = self.team.url().to_owned();
         request::locate(&mut request, self.line, self.config, &self.bookkeeping)?;
-        // A secret that is to be forgotten must be named as it is.
-        if !self.line.is_forget() && request::mask(&mut request, self.line) {
+        request::hash_text(&mut request, self.line)?;
+        if request::mask(&mut request, self.line) {
             warn("likely secrets were masked before this went to the team's server");
         }
         let answer = self

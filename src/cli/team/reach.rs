@@ -83,7 +83,20 @@ impl<'m> Line<'m> {
 
     /// Returns whether it has `--json`.
     pub fn wants_json(&self) -> bool {
-        matches!(self.arguments.try_get_one("json"), Ok(Some(true)))
+        self.has("json")
+    }
+
+    /// Returns whether it has the flag of this id.
+    pub fn has(&self, flag: &str) -> bool {
+        matches!(self.arguments.try_get_one(flag), Ok(Some(true)))
+    }
+
+    /// Returns what was typed for `forget --text`.
+    pub fn texts_to_forget(&self) -> Vec<String> {
+        match self.is_forget() {
+            true => self.values(&["text"]),
+            false => Vec::new(),
+        }
     }
 
     /// Returns the folders and files that it files or prunes, or `None` if the folder that it was

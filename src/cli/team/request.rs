@@ -8,6 +8,7 @@ use model::Artifact;
 use model::redact::secrets;
 use model::redact::spans::{self, Span};
 use palace::Palace;
+use palace::forget::Target;
 use store::disk::{self, path_text};
 
 use super::reach::Line;
@@ -83,8 +84,34 @@ pub fn locate(
         }
     }
     if let Some(project) = project {
-        request.remote = miner.remote_of(&project.wing, &here)?;
+        request.project = miner.identity_of(&project.wing, &here)?;
         request.wing = Some(project.wing);
+    }
+    Ok(())
+}
+
+/// Puts hashes in the place of the string of `forget --text`. The team may never have heard it.
+pub fn hash_text(request: &mut Request, line: &Line<'_>) -> Result<()> {
+    let texts = line.texts_to_forget();
+    let Some(typed) = texts.first() else {
+        return Ok(());
+    };
+    ensure!(
+        texts.iter().all(|it| it == typed),
+        "give one --text at a time"
+    );
+    let text = request.inputs.remove("-").unwrap_or_else(|| typed.clone());
+    request.hashed_text = match line.has("inside_words") {
+        true => Target::Substring(text).hashes()?,
+        false => Target::Text(text).hashes()?,
+    };
+    let mut follows_flag = false;
+    for word in &mut request.words {
+        if std::mem::replace(&mut follows_flag, word.starts_with("--tex")) && word == typed {
+            *word = "-".into();
+        } else if follows_flag && word.split_once('=').is_some_and(|(_, it)| it == typed) {
+            *word = "--text=-".into();
+        }
     }
     Ok(())
 }

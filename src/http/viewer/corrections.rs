@@ -155,7 +155,7 @@ pub fn forget(call: &Call<'_>) -> Result<Value> {
     } else {
         call.palace.forget().preview(&target, &call.job)
     }?;
-    let words = if target.string().is_some() { MARK } else { "" };
+    let words = if target.is_string() { MARK } else { "" };
     let paths = |paths: &[PathBuf]| {
         paths
             .iter()
@@ -178,6 +178,7 @@ pub fn forget(call: &Call<'_>) -> Result<Value> {
         "shared_turns": found.shared_turns,
         "inside_words": found.inside_words,
         "scrubbed_files": paths(&found.scrubbed_files),
+        "instruction_files": paths(&found.instruction_files),
         "deleted_files": paths(&found.deleted_files),
         "originals": paths(&found.originals),
         "foreign_files": paths(&found.foreign_files),

@@ -300,3 +300,101 @@ fn what_was_removed_stays_out_when_its_record_is_lost_to_damage() {
         assert_sound(&world);
     }
 }
+
+#[test]
+fn what_was_removed_stays_out_of_a_file_that_is_both_renamed_and_edited() {
+    let world = World::without_model();
+    let long = |name: &str| String::from_iter((1..5).map(|it| paragraph(&format!("{name} {it}."))));
+    let files = [
+        ("pay", "Wen earns 91000.\n".to_owned()),
+        ("plan", paragraph("Of quillon.") + &long("Plan")),
+        ("health", long("Marlspike")),
+    ];
+    for (name, text) in &files {
+        world.write(format!("hr/{name}.md"), text);
+    }
+    world.ok(&["mine", "hr"]);
+    world.ok(&[
+        "delete",
+        &id_with(&world, "Wen"),
+        &id_with(&world, "quillon"),
+    ]);
+    world.ok(&["forget", "--source", "hr/health.md", "--yes"]);
+
+    for (name, text) in &files {
+        fs::remove_file(world.home.join(format!("hr/{name}.md"))).unwrap();
+        world.write(format!("hr/old/{name}-2026.md"), format!("{text}Seen.\n"));
+    }
+    world.write("hr/boat.md", "The boat is red, and was seen in May.\n");
+    world.ok(&["mine", "hr"]);
+    let texts = texts(&world).concat();
+    for gone in ["Wen", "quillon", "Marlspike"] {
+        assert!(!texts.contains(gone), "{texts}");
+    }
+    assert_eq!(texts.matches("Plan 3.").count(), 1);
+    assert!(texts.contains("The boat is red"));
+}
+
+#[test]
+fn a_title_that_ends_inside_a_forgotten_string_goes() {
+    let title = json!({"type": "summary", "summary": "The door code is walrus-tea…"});
+    let transcript = format!("{title}\n") + &prompts("a", 1, ["The door code is walrus-teapot."]);
+    for is_mined_first in [true, false] {
+        let world = World::without_model();
+        add(&world, "A note.");
+        world.write("chats/a.jsonl", &transcript);
+        if is_mined_first {
+            world.ok(&["mine", "chats"]);
+            assert!(world.ok(&["export"]).contains("walrus-tea…"));
+        }
+        world.ok(&["forget", "--text", "walrus-teapot", "--yes"]);
+        mine_afresh(&world, "chats");
+        assert!(texts(&world).contains(&"The door code is [forgotten].".into()));
+        assert!(holding(&world, "walrus").is_empty());
+    }
+}
+
+#[test]
+fn a_deleted_task_leaves_no_words_in_its_event_on_any_machine() {
+    let [world, other] = [(); 2].map(|()| World::without_model());
+    let create = "task create --project shop --from-agent ada --to-agent bo --branch main \
+                  --base-commit 0123abc --done tested --goal";
+    let words = Vec::from_iter(create.split(' '));
+    world.ok(&[
+        &words[..],
+        &["Look at the ledger, the till, the safe and the books of quillon."],
+    ]
+    .concat());
+    other.write("before.jsonl", world.ok(&["export"]));
+    other.ok(&["import", "before.jsonl"]);
+    world.ok(&["delete", &id_with(&world, "quillon")]);
+    other.write("after.jsonl", world.ok(&["export"]));
+    other.ok(&["import", "after.jsonl"]);
+    for world in [&world, &other] {
+        assert!(!world.ok(&["export"]).contains("quillon"));
+    }
+}
+
+#[test]
+fn sync_tells_whether_a_file_with_a_forgotten_word_in_its_path_is_gone() {
+    let world = World::without_model();
+    let files = [
+        "quillon/a.md",
+        "quillon/b.md",
+        "of quillon.md",
+        "to quillon.md",
+        "x/ray.md",
+    ];
+    for (number, file) in files.iter().enumerate() {
+        world.write(format!("notes/{file}"), format!("Text {number}."));
+    }
+    world.ok(&["mine", "notes"]);
+    for text in ["quillon", &format!("x{}ray", std::path::MAIN_SEPARATOR)] {
+        world.ok(&["forget", "--text", text, "--yes"]);
+    }
+    for file in [files[0], files[2]] {
+        fs::remove_file(world.home.join("notes").join(file)).unwrap();
+    }
+    world.ok(&["sync", "notes", "--apply"]);
+    assert_eq!(texts(&world), ["Text 1.", "Text 3.", "Text 4."]);
+}

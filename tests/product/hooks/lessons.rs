@@ -274,3 +274,26 @@ fn write_follows_no_link_out_of_the_project() {
     );
     assert_eq!(std::fs::read_to_string(outside).unwrap(), "umask 022\n");
 }
+
+#[test]
+fn a_forgotten_lesson_leaves_the_block_as_the_preview_says() {
+    let world = world();
+    let file = world.write("shop/CLAUDE.md", "- Ask quillon.\n");
+    let text = || std::fs::read_to_string(&file).unwrap();
+    let added = lessons(&world, &["add", "Sign commits."]);
+    lessons(&world, &["add", "Bill quillon monthly."]);
+    lessons(&world, &["add", "Use pnpm."]);
+    run(&world, &["write", "--yes"], "");
+    let before = text();
+    let evidence = added[0]["evidence"][0]["id"].as_str().unwrap();
+    for target in [&[evidence][..], &["--text", "quillon"]] {
+        let preview = world.json(&[&["forget"], target].concat());
+        assert_eq!(
+            preview["instruction_files"],
+            json!([file.canonicalize().unwrap()])
+        );
+        world.ok(&[&["forget", "--yes"], target].concat());
+    }
+    let rest = before.replace("- Sign commits.\n", "");
+    assert_eq!(text(), rest.replace("- Bill quillon monthly.\n", ""));
+}

@@ -35,8 +35,9 @@ fn use_entries(world: &World, folder: &str) {
         .into_iter()
         .chain(entry["args"].as_array().unwrap());
     let words = Vec::from_iter(words.map(|word| word.as_str().unwrap()));
-    let reply = Server::start(without_variables(world, &words))
-        .attempt("remember", json!({"text": "Given to the tool."}));
+    let mut server = without_variables(world, &words);
+    server.env("CLAUDE_PROJECT_DIR", folder);
+    let reply = Server::start(server).attempt("remember", json!({"text": "Given to the tool."}));
     assert_eq!(reply["result"]["isError"], false, "{reply}");
 }
 

@@ -22,6 +22,7 @@ fn laptop(hub: &Hub, secret: &str) -> World {
     world
         .with("MEMPALACE_SERVER_URL", &hub.base)
         .with("MEMPALACE_SERVER_TOKEN", secret)
+        .with("MEMPALACE_MCP_TEAM_WITHOUT_PROJECT", "true")
 }
 
 /// Ends a turn of a conversation in `billing` that has these prompts so far.

@@ -1,6 +1,7 @@
 //! A member's commands, which act on the palace that the hooks write to.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::token;
 use crate::hooks::{hook, stored};
 use crate::hub::Hub;
-use crate::world::{CLI, Output, World, strings};
+use crate::world::{CLI, MCP, Output, Server, World, strings};
 
 /// A member who shares `~/billing`, and keeps `~/diary` to herself.
 struct Laptop(World);
@@ -262,16 +263,20 @@ fn forget_reaches_the_server_the_outbox_and_later_turns() {
             .iter()
             .all(|text| text.ends_with("[forgotten]."))
     );
+    ada.ok("billing", &["forget", "--lift", "--text", "otter-9931"]);
+    ada.ok("billing", &["add", "Again: otter-9931."]);
+    assert_eq!(stored(&server)[0], "Again: otter-9931.");
+    ada.ok("billing", &["forget", "--text=otter-9931", "--yes"]);
 
     ada.ok(
         "billing",
         &["forget", "--source", "../billing.jsonl", "--yes"],
     );
-    assert!(stored(&server).is_empty());
+    assert_eq!(stored(&server), ["Again: [forgotten]."]);
 }
 
 #[test]
-fn forgetting_a_wing_or_an_age_takes_from_one_palace_only() {
+fn forgetting_a_wing_or_an_age_takes_no_other_text_from_the_other_palace() {
     let (server, _hub, ada) = team(&[]);
     let own = || ada.json("diary", &["list"])["total"].as_u64().unwrap();
     let everything = ["forget", "--before", "2999-01-01", "--yes"];
@@ -280,8 +285,75 @@ fn forgetting_a_wing_or_an_age_takes_from_one_palace_only() {
     assert!(ada.run("", &everything).err.contains("add --team"));
     assert_eq!((stored(&server).len(), own()), (1, 0));
     ada.ok("diary", &["add", "Second."]);
-    assert!(ada.run("billing", &everything).err.contains("with --local"));
+    ada.ok("billing", &everything);
     assert_eq!((stored(&server).len(), own()), (0, 1));
+}
+
+#[test]
+fn removing_a_teams_turn_removes_this_machines_copy_of_it() {
+    let (server, _hub, ada) = team(&[]);
+    ada.stop("billing", &["One.", "Two.", "Three.", "Four."].map(prompt));
+    ada.ok("", &["mine", "billing.jsonl", "--local"]);
+    ada.ok("", &["add", "Mine.", "--wing", "billing"]);
+    let own = || strings(&ada.json("diary", &["list"])["drawers"], "text");
+    let ids = strings(&ada.json("billing", &["list"])["drawers"], "id");
+    assert_eq!(own().len(), 5);
+
+    ada.ok("billing", &["delete", &ids[0]]);
+    let mut command = ada.0.command(MCP, &[]);
+    command.current_dir(ada.0.home.join("billing"));
+    Server::start(command).call("delete_drawer", json!({"drawer_id": ids[1]}));
+    assert_eq!((stored(&server).len(), own().len()), (2, 3));
+
+    let preview = ada.json("billing", &["forget", "--wing", "billing"]);
+    assert_eq!([&preview["drawers"], &preview["team"]["drawers"]], [2, 2]);
+    ada.ok("billing", &["forget", "--wing", "billing", "--yes"]);
+    assert_eq!((stored(&server).len(), own()), (0, vec!["Mine.".into()]));
+}
+
+#[test]
+fn the_server_is_never_sent_the_string_that_is_forgotten() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (_server, _hub, ada) = team(&[]);
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let settings = json!({"server_url": url, "team_projects": ["~/billing"]});
+    ada.0
+        .write(".config/mempalace/config.json", settings.to_string());
+    for words in [
+        &["forget", "--text", "quillon"][..],
+        &["forget", "--text=quillon", "--yes"],
+        &["forget", "--text", "-", "--lift"],
+    ] {
+        let heard = std::thread::scope(|scope| {
+            let hearing = scope.spawn(|| {
+                let mut stream = BufReader::new(listener.accept().unwrap().0);
+                let mut heard = Vec::new();
+                while !heard.ends_with(b"false}") {
+                    assert!(stream.read_until(b'}', &mut heard).unwrap() > 0);
+                }
+                String::from_utf8(heard).unwrap()
+            });
+            ada.feed(
+                "billing",
+                words,
+                if words.contains(&"-") { "quillon" } else { "" },
+            );
+            hearing.join().unwrap()
+        });
+        assert!(
+            heard.contains("digest") && !heard.contains("quillon"),
+            "{heard}"
+        );
+    }
+}
+
+#[test]
+fn a_client_with_no_project_open_keeps_its_notes_from_the_team_unless_told_otherwise() {
+    let (server, _hub, ada) = team(&[]);
+    ada.0.server().add("Mine.");
+    let world = ada.0.with("MEMPALACE_MCP_TEAM_WITHOUT_PROJECT", "true");
+    world.server().add("Ours.");
+    assert_eq!(stored(&server), ["Ours."]);
 }
 
 #[test]

@@ -144,19 +144,57 @@ fn the_first_remote_adopts_a_wing_and_a_named_wing_is_shared() {
     let server = World::without_model();
     let secret = token(&server, "team", &[]);
     let hub = Hub::serve(&server, &[]);
-    let old = Laptop::new(&hub, &secret, "old", "api", "");
     let ada = Laptop::new(&hub, &secret, "ada", "api", ACME);
     let bo = Laptop::new(&hub, &secret, "bo", "api", GLOBEX);
-    old.say(DECISION);
+    let note = json!({"text": DECISION, "wing": "api"});
+    ada.call("remember", note);
     assert!(ada.is_briefed());
     ada.say("Keep the ledger.");
-    old.say("Close the books.");
-    assert_eq!(wings(&server), json!({"api": 3}));
+    assert_eq!(wings(&server), json!({"api": 2}));
     assert!(!bo.is_briefed());
 
     bo.world.write("work/api/mempalace.yaml", "wing: api\n");
     bo.say("Ship on Fridays.");
-    assert_eq!(wings(&server), json!({"api": 4}));
+    assert_eq!(wings(&server), json!({"api": 3}));
+}
+
+#[test]
+fn a_project_without_a_remote_shares_no_wing_with_a_namesake_that_has_one() {
+    let server = World::without_model();
+    let secret = token(&server, "team", &[]);
+    let hub = Hub::serve(&server, &[]);
+    let ada = Laptop::new(&hub, &secret, "ada", "api", "");
+    let bo = Laptop::new(&hub, &secret, "bo", "api", GLOBEX);
+    let cy = Laptop::new(&hub, &secret, "cy", "api", "");
+    ada.say(DECISION);
+    bo.say("Ship on Fridays.");
+    assert!(!bo.is_briefed() && cy.is_briefed());
+
+    // It keeps its wing when it is given a remote, and a later namesake then stays out.
+    clone(&ada.world, "api", ACME);
+    ada.say("Keep the ledger.");
+    assert!(!cy.is_briefed());
+    cy.say("Water the ferns.");
+    cy.say("And the ivy.");
+    assert_eq!(
+        wings(&server),
+        json!({"api": 2, "globex_api": 1, "api_2": 2})
+    );
+}
+
+#[test]
+fn a_namesake_does_not_take_the_wing_in_which_a_limited_token_works() {
+    let server = World::without_model();
+    let all = token(&server, "team", &[]);
+    let api = token(&server, "intern", &["--wing", "api"]);
+    let hub = Hub::serve(&server, &[]);
+    let intern = Laptop::new(&hub, &api, "ivy", "api", ACME);
+    intern.say("Close the books.");
+    Laptop::new(&hub, &all, "bo", "api", GLOBEX).say(DECISION);
+    assert!(!intern.is_briefed());
+    Laptop::new(&hub, &all, "ada", "api", ACME).say("Keep the ledger.");
+    intern.say("Open the books.");
+    assert_eq!(wings(&server), json!({"api": 3, "globex_api": 1}));
 }
 
 #[test]
@@ -195,7 +233,7 @@ fn a_remote_with_a_login_is_refused() {
                       "said_at": "2026-03-01T09:00:00Z", "text": DECISION});
     let delivery = json!({"host": "claude-code", "recorder": "Claude Code", "key": "chat",
                           "path": "/chat.jsonl", "wing": "api", "room": "general", "turns": [turn],
-                          "remotes": {"api": "ada:hunter2@example.org/api"}});
+                          "projects": {"api": {"remote": "ada:hunter2@example.org/api"}}});
     let member = Member {
         hub: &hub,
         secret: &secret,

@@ -66,6 +66,7 @@ impl Index {
 
             failpoint::step("forget.after_merge")?;
         }
+        self.remove_other_formats()?;
         let published = open()?;
         let began = Instant::now();
         loop {
@@ -82,7 +83,6 @@ impl Index {
             }
             std::thread::sleep(Duration::from_millis(50));
         }
-        self.remove_other_formats()?;
         // Otherwise a power cut could bring the removed files back.
         disk::sync_folder(&folder)?;
         disk::sync_folder(&self.root())

@@ -2,7 +2,7 @@
 //!
 //! Text is compared folded: without letter case, in one Unicode form, and with each run of blanks
 //! made one space. Records are stored and exported, so neither the folding nor the hashes may ever
-//! change. It is also compared with its escapes undone, up to two deep.
+//! change. It is also compared with its escapes and its base 64 undone, up to two deep.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::encoded;
 use super::escapes::Escaping;
 use super::spans::Span;
 
@@ -256,6 +257,14 @@ impl Finder {
                 });
             }
         }
+        // Its digits do not part where its letters do, so a run goes whole.
+        encoded::each_text_in(text, |range, plain| {
+            let inside = self.find_under(plain, depth - 1).into_iter();
+            found.extend(inside.map(|span| Span {
+                range: range.clone(),
+                ..span
+            }));
+        });
         found
     }
 
@@ -445,6 +454,20 @@ mod tests {
         }
         // What looks like an escape may be part of the string.
         assert_eq!(found_whole("a+%41&b", "a+%41&amp;b"), ["a+%41&amp;b"]);
+    }
+
+    #[test]
+    fn base_64_hides_nothing() {
+        for written in [
+            // The string alone, after a user's name, and in the alphabet of URLs.
+            "d2FscnVzPz4+",
+            "YWRhOndhbHJ1cz8+Pg==",
+            "YWRhOndhbHJ1cz8-Pg",
+            "YWRhOndhbHJ1cz8%2BPg%3D%3D",
+        ] {
+            let text = format!("Basic={written}; YWRhOm90dGVy walrus");
+            assert_eq!(found_whole("walrus?>>", &text), [written]);
+        }
     }
 
     #[test]

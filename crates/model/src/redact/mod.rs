@@ -2,6 +2,7 @@
 //! into the store.
 
 mod clean;
+mod encoded;
 mod escapes;
 mod forgotten;
 mod private;
@@ -113,6 +114,13 @@ impl Redactor {
     pub fn prompt<'t>(&self, text: &'t str) -> CleanText<'t> {
         let public = spans::replace(text, &private::find(text));
         Clean(spans::then(public, |text| self.text(text).0))
+    }
+
+    /// Returns whether a title is a piece of a turn that ends inside something which was taken out of
+    /// that turn. No search finds such a stump, so the title must go.
+    pub fn is_cut_short(&self, title: &str, turn: &str, redacted_turn: &str) -> bool {
+        let quoted = title.trim_end_matches(['.', '…']);
+        turn.contains(quoted) && !redacted_turn.contains(&**self.prompt(quoted))
     }
 
     /// Redacts a tool's call or output. Nobody chose to say what is in those, so their secrets are

@@ -5,6 +5,7 @@
 
 mod copies;
 mod files;
+mod instructions;
 mod secrets;
 pub(crate) mod sql;
 mod survey;
@@ -76,20 +77,36 @@ impl<'e> Forget<'e> {
         self.survey(&self.plan(target)?, job)
     }
 
+    /// Returns the ids of the drawers that forgetting `target` would remove whole.
+    pub fn ids_of(&self, target: &Target) -> Result<Vec<String>> {
+        match self.plan(target)? {
+            Plan::Drawers(selection) => {
+                sql::ids_of(&self.engine.store.snapshot()?, &selection.drawers)
+            }
+            Plan::Strings(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// Returns those of another palace's full ids that name a drawer here.
+    pub fn held_among<'i>(&self, ids: impl Iterator<Item = &'i str>) -> Result<Vec<String>> {
+        sql::held_among(&self.engine.store.snapshot()?, &Vec::from_iter(ids))
+    }
+
     /// Forgets `target`. When it returns, the text is in no file of the palace but those that the
     /// result names.
     pub fn apply(&self, target: &Target, job: &Job<'_>) -> Result<Forgetting> {
         let plan = self.plan(target)?;
         let forgetting = self.survey(&plan, job)?;
+        // First, since nothing tells afterwards which lessons have gone.
+        for file in self.outdated_instructions(&plan)? {
+            file.rewrite().during("write", &file.path)?;
+        }
         match &plan {
             Plan::Drawers(selection) => sql::forget_drawers(&self.engine.store, selection)?,
-            Plan::Strings {
-                spellings,
-                whole_words,
-            } => sql::forget_strings(&self.engine.store, spellings, *whole_words)?,
+            Plan::Strings(strings) => sql::forget_strings(&self.engine.store, strings)?,
         }
         self.finish(job)?;
-        if target.string().is_some() {
+        if target.is_string() {
             self.embed_few(job).unwrap_or_else(|error| {
                 tracing::debug!("the changed text waits for vectors: {error}")
             });
@@ -104,10 +121,10 @@ impl<'e> Forget<'e> {
         // A sweep that is owed must not take the string for lifted.
         self.finish(job)?;
         let store = &self.engine.store;
+        if let Some(strings) = target.strings()? {
+            return sql::lift_strings(store, &strings);
+        }
         match target {
-            Target::Text(text) | Target::Substring(text) => {
-                sql::lift_strings(store, &target::spellings(text)?)
-            }
             Target::Sources(folders) => {
                 let resolved = |folder: &String| disk::path_text(&disk::resolve(folder.as_ref()));
                 let ids = folders

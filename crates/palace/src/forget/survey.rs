@@ -9,8 +9,9 @@ use store::backend::Address;
 
 use super::Forget;
 use super::files::{self, OtherFiles};
+use super::instructions::Outdated;
 use super::sql::{self, Selection};
-use super::target::{Plan, redactor_for};
+use super::target::Plan;
 use crate::embed;
 use crate::removal::Consequences;
 
@@ -43,6 +44,8 @@ pub struct Forgetting {
     pub closed_folders: Vec<PathBuf>,
     /// The palaces that a restore or a salvage set aside. They lose the same text, and nothing else.
     pub scrubbed_files: Vec<PathBuf>,
+    /// The projects' instruction files that lose a lesson from the block of `lessons write`.
+    pub instruction_files: Vec<PathBuf>,
     /// What a killed restore, salvage or import left half made, which is deleted.
     pub deleted_files: Vec<PathBuf>,
     /// Out of reach: the files that the text was mined from, as far as they still exist.
@@ -68,12 +71,9 @@ impl Forget<'_> {
                 self.survey_drawers(selection, &mut forgetting, job)?;
                 selection.drawers.clone()
             }
-            Plan::Strings {
-                spellings,
-                whole_words,
-            } => {
-                let wider = whole_words.then(|| redactor_for(spellings, false));
-                let redactor = redactor.insert(redactor_for(spellings, *whole_words));
+            Plan::Strings(strings) => {
+                let wider = strings.wider_redactor();
+                let redactor = redactor.insert(strings.redactor());
                 let swept = sql::sweep(&self.engine.store, redactor, wider.as_ref(), false, job)?;
                 forgetting.other_rows = swept.rows;
                 forgetting.inside_words = swept.only_wider;
@@ -86,6 +86,8 @@ impl Forget<'_> {
             forgetting.scrubbed_files = files.kept.into_iter().map(|kept| kept.path).collect();
             forgetting.deleted_files = files.half_made;
         }
+        let outdated = self.outdated_instructions(plan)?.into_iter();
+        forgetting.instruction_files = outdated.map(|file| file.path).collect();
         forgetting.replicated = files::replicated_folders(self.engine);
         forgetting.server = self.engine.settings.postgres.as_ref().map(Address::server);
         let originals = sql::originals(&self.engine.store.snapshot()?, &drawers)?
@@ -99,6 +101,14 @@ impl Forget<'_> {
             sample: self.sample_of(&drawers, redactor.as_ref())?,
             ..forgetting
         })
+    }
+
+    /// Finds the instruction files that have a lesson which goes with a plan.
+    pub(super) fn outdated_instructions(&self, plan: &Plan) -> Result<Vec<Outdated>> {
+        match plan {
+            Plan::Drawers(selection) => Outdated::by_drawers(self.engine, &selection.drawers),
+            Plan::Strings(strings) => Outdated::by_strings(self.engine, &strings.redactor()),
+        }
     }
 
     /// Counts a selection's drawers by kind, and all that goes or stays with them.

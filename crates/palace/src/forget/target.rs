@@ -16,6 +16,13 @@ const MIN_STRING_BYTES: usize = 4;
 
 const MAX_STRING_BYTES: usize = 100_000;
 
+/// How many forms [`spellings`] gives at most.
+const MAX_SPELLINGS: usize = 5;
+
+/// The key of the hashes that members send a team's server. Each key costs a pass over every text that
+/// is stored, so all members use this one.
+pub(super) const SHARED_KEY: [u8; 16] = *b"sent by a member";
+
 /// What to forget.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Target {
@@ -41,41 +48,87 @@ pub enum Target {
     Text(String),
     /// The same, inside longer words too.
     Substring(String),
+    /// A string of which only the [hashes](Self::hashes) are known, as when a team's member names one.
+    Hashed(Vec<Forgotten>),
 }
 
 impl Target {
-    /// Returns the string, if the target is one.
-    pub fn string(&self) -> Option<&str> {
-        match self {
-            Self::Text(text) | Self::Substring(text) => Some(text),
-            _ => None,
-        }
+    /// Returns whether the target is a string.
+    pub fn is_string(&self) -> bool {
+        matches!(self, Self::Text(_) | Self::Substring(_) | Self::Hashed(_))
+    }
+
+    /// Returns the records by which another palace can forget the target's string without being told it.
+    pub fn hashes(&self) -> Result<Vec<Forgotten>> {
+        Ok((self.strings()?).map_or_else(Vec::new, |it| it.records(SHARED_KEY)))
     }
 
     /// Returns a redactor that takes the target's string out, and nothing else.
     pub fn redactor(&self) -> Result<Redactor> {
-        let strings = self.string().map(spellings).transpose()?;
-        let whole_words = matches!(self, Self::Text(_));
-        Ok(redactor_for(&strings.unwrap_or_default(), whole_words))
+        Ok(Redactor::new(self.hashes()?, false))
+    }
+
+    /// Returns the forms of the target's string, if it is one.
+    pub(super) fn strings(&self) -> Result<Option<Strings>> {
+        Ok(match self {
+            Self::Text(text) | Self::Substring(text) => Some(Strings::Plain {
+                spellings: spellings(text)?,
+                whole_words: matches!(self, Self::Text(_)),
+            }),
+            Self::Hashed(records) => {
+                let is_sound = |it: &Forgotten| it.key == SHARED_KEY && it.lifted_at.is_none();
+                if !(1..=MAX_SPELLINGS).contains(&records.len()) || !records.iter().all(is_sound) {
+                    return Err(Error::invalid("these are not the hashes of one string"));
+                }
+                Some(Strings::Hashed(records.clone()))
+            }
+            _ => None,
+        })
     }
 }
 
-/// Returns a redactor for strings that have not been recorded.
-pub(super) fn redactor_for(strings: &[String], whole_words: bool) -> Redactor {
-    let records = strings.iter().map(|string| Forgotten {
-        whole_words,
-        ..Forgotten::of(string, *b"only for looking")
-    });
-    Redactor::new(records.collect(), false)
+/// The forms of one string.
+pub(super) enum Strings {
+    Plain {
+        spellings: Vec<String>,
+        whole_words: bool,
+    },
+    Hashed(Vec<Forgotten>),
+}
+
+impl Strings {
+    /// Returns their records, under `key` unless they have been hashed already.
+    pub fn records(&self, key: [u8; 16]) -> Vec<Forgotten> {
+        match self {
+            Self::Plain {
+                spellings,
+                whole_words,
+            } => Vec::from_iter(spellings.iter().map(|spelling| Forgotten {
+                whole_words: *whole_words,
+                ..Forgotten::of(spelling, key)
+            })),
+            Self::Hashed(records) => records.clone(),
+        }
+    }
+
+    /// Returns a redactor that takes them out.
+    pub fn redactor(&self) -> Redactor {
+        Redactor::new(self.records(SHARED_KEY), false)
+    }
+
+    /// Returns one that takes them out of longer words too, unless [`Self::redactor`] does.
+    pub fn wider_redactor(&self) -> Option<Redactor> {
+        let mut records = self.records(SHARED_KEY);
+        let is_wider = records.iter().any(|it| it.whole_words);
+        records.iter_mut().for_each(|it| it.whole_words = false);
+        is_wider.then(|| Redactor::new(records, false))
+    }
 }
 
 /// A target, looked up.
 pub(super) enum Plan {
     Drawers(Selection),
-    Strings {
-        spellings: Vec<String>,
-        whole_words: bool,
-    },
+    Strings(Strings),
 }
 
 impl Forget<'_> {
@@ -86,11 +139,8 @@ impl Forget<'_> {
         let store = &self.engine.store;
         let mut selection = Selection::default();
         match target {
-            Target::Text(text) | Target::Substring(text) => {
-                return Ok(Plan::Strings {
-                    spellings: spellings(text)?,
-                    whole_words: matches!(target, Target::Text(_)),
-                });
+            Target::Text(_) | Target::Substring(_) | Target::Hashed(_) => {
+                return Ok(Plan::Strings(target.strings()?.expect("it is a string")));
             }
             Target::Drawers(ids) | Target::SourcesOf(ids) if ids.is_empty() => {
                 return Err(Error::invalid("give the id of at least one drawer"));
@@ -177,7 +227,7 @@ impl Forget<'_> {
 
 /// Returns the string, and the forms that it takes inside JSON, a wing's name, a task's id and an
 /// entity's key.
-pub(super) fn spellings(text: &str) -> Result<Vec<String>> {
+fn spellings(text: &str) -> Result<Vec<String>> {
     let text = text.trim();
     if !(MIN_STRING_BYTES..=MAX_STRING_BYTES).contains(&text.len()) {
         return Err(Error::invalid(format!(

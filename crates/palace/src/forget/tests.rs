@@ -91,7 +91,8 @@ fn every_text_column_of_every_table_is_swept_but_those_of_our_own_words() {
         }
     }
     tx.commit().unwrap();
-    sql::forget_strings(&palace.engine().store, &["quillon".into()], true).unwrap();
+    let strings = super::Target::Text("quillon".into()).strings().unwrap();
+    sql::forget_strings(&palace.engine().store, &strings.unwrap()).unwrap();
     sql::sweep(
         &palace.engine().store,
         &palace.engine().redactor().unwrap(),

@@ -148,6 +148,17 @@ pub fn with_block(text: &str, lessons: &[&str]) -> Result<String> {
     Ok(text)
 }
 
+/// Returns a file's text without some lessons of its block, or `None` if it has none of those.
+pub(crate) fn without_lessons(text: &str, is_unwanted: impl Fn(&str) -> bool) -> Option<String> {
+    let block = block_in(text).ok()??;
+    let is_kept = |line: &&str| {
+        let lesson = line.trim_end().strip_prefix("- ");
+        lesson.is_none_or(|it| !is_unwanted(&it.replace("&lt;!--", "<!--")))
+    };
+    let kept = String::from_iter(text[block.clone()].split_inclusive('\n').filter(is_kept));
+    (kept.len() < block.len()).then(|| [&text[..block.start], &kept, &text[block.end..]].concat())
+}
+
 /// Finds the lines of the block. Marks that do not pair up are an error, since nobody can then tell
 /// which lines are ours.
 fn block_in(text: &str) -> Result<Option<Range<usize>>> {

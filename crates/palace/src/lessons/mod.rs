@@ -17,12 +17,15 @@ mod support;
 #[cfg(test)]
 mod tests;
 
-use model::{Error, Hint, Masked, Result};
+use std::collections::BTreeSet;
+
+use model::{DrawerRowId, Error, Hint, Masked, Result};
 use store::Snapshot;
 
 use self::applies::Reading;
 pub use self::applies::{Applies, Moment};
 pub use self::asking::GUIDE;
+pub(crate) use self::instructions::without_lessons;
 pub use self::instructions::{InstructionFiles, Instructions, USUAL_FILES, has_block, with_block};
 pub use self::judging::{NewLesson, Verdict};
 pub use self::lesson::{Evidence, Lesson};
@@ -43,6 +46,24 @@ const MIN_ID_DIGITS: usize = 4;
 
 /// How many digits of an id a list shows.
 const SHOWN_ID_DIGITS: usize = 6;
+
+/// Returns the wordings that the owner's judged lessons lose with these drawers, as they are shown.
+pub(crate) fn wordings_from(
+    snapshot: &Snapshot<'_>,
+    drawers: &BTreeSet<DrawerRowId>,
+) -> Result<Vec<String>> {
+    let mut wordings = Vec::new();
+    for stored in sql::settled_lessons_in(snapshot, None)? {
+        let goes = Vec::from_iter(stored.drawers.iter().map(|it| drawers.contains(&it.row_id)));
+        let mut evidence = stored.record.evidence.iter().zip(&goes);
+        if (!goes.contains(&false) || evidence.any(|(quote, &goes)| goes && quote.cited))
+            && let Some(lesson) = Lesson::of(&stored, None).map(Masked::new)
+        {
+            wordings.extend(lesson.other_wordings.iter().chain([&lesson.text]).cloned());
+        }
+    }
+    Ok(wordings)
+}
 
 /// Keeps the asking member's lessons. [`Palace::lessons`](crate::Palace::lessons) gives one out.
 #[derive(Clone, Copy)]

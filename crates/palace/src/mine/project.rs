@@ -326,15 +326,14 @@ impl Miner<'_> {
         }))
     }
 
-    /// Returns the remote to send a team's server with the `wing` of `directory`, unless the project
-    /// has none or the user named its wing.
-    pub fn remote_of(&self, wing: &str, directory: &Path) -> Result<Option<String>> {
-        Ok(Registry::load(self.engine)?.remote_of(wing, Some(&path_text(directory))))
+    /// Returns what to tell a team's server of the project that has `wing` at `directory`.
+    pub fn identity_of(&self, wing: &str, directory: &Path) -> Result<Identity> {
+        Ok(Registry::load(self.engine)?.identity_of(wing, Some(&path_text(directory))))
     }
 
     /// Returns the wing that another machine's project has here, or would get. Nothing is stored.
     pub fn wing_of_stated(&self, stated: Stated<'_>) -> Result<String> {
-        if stated.remote.is_none() {
+        if stated.identity.is_empty() {
             // Every local hook comes this way, and needs only the routes.
             let routes = placement::sql::routes(&self.engine.store.snapshot()?)?;
             return Ok(routes.follow(stated.wing, stated.directory));

@@ -147,9 +147,6 @@ impl Redact for ConversationPart {
         for name in [wing, room] {
             redactor.update(name, Redactor::name);
         }
-        for label in title.iter_mut().chain(branch) {
-            redactor.update(label, Redactor::prompt);
-        }
         for NewTurn {
             id: _,
             turn,
@@ -162,6 +159,7 @@ impl Redact for ConversationPart {
                 redactor.update(wing, Redactor::name);
             }
             if let Some(text) = rule_for(turn.role)(redactor, &turn.text).changed() {
+                title.take_if(|title| redactor.is_cut_short(title, &turn.text, &text));
                 turn.pasted = pasted::carry(&turn.pasted, &turn.text, &text);
                 turn.text = text.into_inner();
                 *passages = embed::cut(&turn.text, None);
@@ -169,6 +167,9 @@ impl Redact for ConversationPart {
             if let Some(speaker) = &mut turn.speaker {
                 redactor.update(speaker, Redactor::text);
             }
+        }
+        for label in title.iter_mut().chain(branch) {
+            redactor.update(label, Redactor::prompt);
         }
     }
 }

@@ -101,7 +101,8 @@ pub(super) fn sample_folders(snapshot: &Snapshot<'_>) -> Result<Vec<(String, Opt
 /// Returns the wings of the projects that have a remote: a root's, or one that a team's member sent.
 pub(super) fn wings_with_remotes(snapshot: &Snapshot<'_>) -> Result<HashSet<String>> {
     let sql = "SELECT wing FROM roots JOIN projects ON no = project WHERE remote IS NOT NULL
-               UNION SELECT wing FROM projects WHERE named AND no NOT IN (SELECT project FROM roots)";
+               UNION SELECT wing FROM projects WHERE named AND key NOT LIKE 'claim_unhosted_%'
+                   AND no NOT IN (SELECT project FROM roots)";
     Ok(snapshot.query_all(sql, [], first)?.into_iter().collect())
 }
 

@@ -15,7 +15,7 @@ use super::capture::Saving;
 use crate::embed;
 use crate::forget::Target;
 use crate::mine::sql::{ConversationPart, Mined, NewTurn};
-use crate::placement::{Registry, Stated};
+use crate::placement::{Identity, Registry, Stated};
 
 /// The most text in one delivery, unless one turn alone is longer.
 const MAX_BYTES: usize = 1 << 20;
@@ -41,9 +41,9 @@ pub struct Delivery {
     branch: Option<String>,
     directory: Option<String>,
     wing: String,
-    /// The remotes of the projects whose wings are named here and in the turns, by wing.
+    /// The projects whose wings are named here and in the turns, by wing.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    remotes: BTreeMap<String, String>,
+    projects: BTreeMap<String, Identity>,
     room: String,
     /// Present for a turn that its transcript may not have yet: the host's id for the exchange, or
     /// empty.
@@ -108,7 +108,7 @@ impl Delivery {
         };
         let had_turns = self.turns.len();
         match target {
-            Target::Text(_) | Target::Substring(_) => self.redact(redactor),
+            Target::Text(_) | Target::Substring(_) | Target::Hashed(_) => self.redact(redactor),
             Target::Drawers(names) => self.turns.retain(|turn| !is_named(turn, names)),
             Target::SourcesOf(names) => {
                 if self.turns.iter().any(|turn| is_named(turn, names)) {
@@ -144,16 +144,19 @@ impl Delivery {
         for name in [&mut self.wing, &mut self.room] {
             redactor.update(name, Redactor::name);
         }
-        for (mut wing, mut remote) in std::mem::take(&mut self.remotes) {
+        for (mut wing, mut project) in std::mem::take(&mut self.projects) {
             redactor.update(&mut wing, Redactor::name);
-            redactor.update(&mut remote, Redactor::path);
-            self.remotes.insert(wing, remote);
+            if let Some(remote) = &mut project.remote {
+                redactor.update(remote, Redactor::path);
+            }
+            self.projects.insert(wing, project);
         }
         for label in self.title.iter_mut().chain(&mut self.branch) {
             redactor.update(label, Redactor::text);
         }
         for turn in &mut self.turns {
             if let Some(text) = redactor.text(&turn.text).changed() {
+                (self.title).take_if(|title| redactor.is_cut_short(title, &turn.text, &text));
                 let spans = Vec::from_iter(turn.pasted.iter().map(|&[start, end]| start..end));
                 let spans = pasted::carry(&spans, &turn.text, &text);
                 turn.pasted = spans.iter().map(|span| [span.start, span.end]).collect();
@@ -180,7 +183,7 @@ impl Recall<'_> {
     ) -> Result<Vec<Delivery>> {
         part.redact(&*self.engine.redactor()?);
         part.redact(&Redactor::new(Vec::new(), true));
-        let remotes = self.remotes_in(&part)?;
+        let projects = self.projects_in(&part)?;
         let ConversationPart {
             key,
             path,
@@ -205,7 +208,7 @@ impl Recall<'_> {
             branch,
             directory,
             wing,
-            remotes,
+            projects,
             room,
             early,
             turns: Vec::new(),
@@ -225,8 +228,8 @@ impl Recall<'_> {
         Ok(deliveries)
     }
 
-    /// Returns the remotes of the projects that a part's turns were said in, by wing.
-    fn remotes_in(&self, part: &ConversationPart) -> Result<BTreeMap<String, String>> {
+    /// Returns the projects that a part's turns were said in, by wing.
+    fn projects_in(&self, part: &ConversationPart) -> Result<BTreeMap<String, Identity>> {
         let mut directories = BTreeMap::from([(&part.wing, part.directory.as_deref())]);
         for new in &part.turns {
             if let Some(wing) = &new.elsewhere {
@@ -234,10 +237,9 @@ impl Recall<'_> {
             }
         }
         let registry = Registry::load(self.engine)?;
-        let remotes = directories.into_iter().filter_map(|(wing, directory)| {
-            Some((wing.clone(), registry.remote_of(wing, directory)?))
-        });
-        Ok(remotes.collect())
+        let projects = (directories.into_iter())
+            .map(|(wing, directory)| (wing.clone(), registry.identity_of(wing, directory)));
+        Ok(projects.filter(|(_, it)| !it.is_empty()).collect())
     }
 
     /// Returns a prompt without its secrets and what is marked private, before it leaves the machine.
@@ -256,7 +258,7 @@ impl Recall<'_> {
             branch,
             directory,
             wing,
-            remotes,
+            projects,
             room,
             early,
             turns,
@@ -307,7 +309,7 @@ impl Recall<'_> {
         let mut wing_here = |wing: &str, directory: Option<&str>| {
             let stated = Stated {
                 wing: names::entity("wing", wing)?,
-                remote: remotes.get(wing).map(String::as_str),
+                identity: &projects.get(wing).cloned().unwrap_or_default(),
                 directory,
             };
             match has_turns {

@@ -99,11 +99,11 @@ pub(crate) fn take_away(
         let sql = "INSERT INTO forgetting (drawer, source)
                    VALUES (?1, (SELECT source FROM drawers WHERE no = ?1))";
         tx.execute(sql, [row_id])?;
-        if let Some(task) = tx.drawer_by_row_id(row_id)?
-            && task.kind == Kind::Task
-        {
-            empty_request(tx, &task)?;
-        }
+    }
+    if let Some(task) = tx.drawer_by_row_id(row_id)?
+        && task.kind == Kind::Task
+    {
+        empty_request(tx, &task)?;
     }
     let vectors = tx.vectors_of(row_id)?;
     tx.remove_drawer(row_id)?;

@@ -14,7 +14,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use model::redact::{Clean, MARK};
+use model::redact::{Clean, MARK, Redactor};
 use model::{Drawer, DrawerRowId, Kind, Result, ids};
 use store::sql::{Lookup, Row, first};
 use store::{
@@ -45,7 +45,7 @@ pub(crate) fn delete(store: &Store, ids: &[&str]) -> Result<Vec<Option<Drawer>>>
 /// Removes drawers, and leaves the tombstones that keep their words out of their sources.
 pub(crate) fn remove(tx: &mut Transaction<'_>, drawers: &[Drawer], how: Removal) -> Result<()> {
     for drawer in drawers {
-        if drawer.kind == Kind::Task && how == Removal::Forgotten {
+        if drawer.kind == Kind::Task {
             empty_request(tx, drawer)?;
         }
         tx.remove_with_tombstone(drawer, how)?;
@@ -85,6 +85,24 @@ pub(crate) fn remove(tx: &mut Transaction<'_>, drawers: &[Drawer], how: Removal)
                 enforce::cut_lines(tx, &other)?;
             }
         }
+    }
+    Ok(())
+}
+
+/// Removes for good the title that ends inside a string which is about to be cut out of this turn.
+pub(crate) fn drop_title_if_cut_short(
+    tx: &mut Transaction<'_>,
+    turn: DrawerRowId,
+    new_text: &str,
+    redactor: &Redactor,
+) -> Result<()> {
+    if let Some(turn) = tx.drawer_by_row_id(turn)?
+        && let Some(source) = &turn.source
+        && (source.title.as_ref()).is_some_and(|it| redactor.is_cut_short(it, &turn.text, new_text))
+        && let Some(names) = SourceNames::of(tx, source.row_id)?
+    {
+        tx.add_tombstone(SourcePart::Title, &names.key, Removal::Forgotten)?;
+        enforce::drop_title(tx, source.row_id)?;
     }
     Ok(())
 }

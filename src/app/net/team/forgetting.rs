@@ -27,7 +27,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 pub fn forget_in_outboxes(config: &Config, target: &Target, apply: bool) -> Result<u64> {
     let mut changed = 0;
     for folder in team_folders(config) {
-        if apply && target.string().is_some() {
+        if apply && target.is_string() {
             let palace = bookkeeping(config, &folder)?;
             palace.forget().apply(target, &Job::unattended())?;
         }

@@ -60,6 +60,7 @@ export async function forget(target, next) {
     remark("Drawers in which it stays as part of a longer word", preview.inside_words),
     remark("Facts that cite it stay", preview.citing_facts),
     files("It is taken out of these earlier palaces too:", preview.scrubbed_files),
+    files("The lessons that have it are taken out of these files:", preview.instruction_files),
     files("These half-made copies of the database are deleted:", preview.deleted_files),
     files("It stays in these files, which are not ours to change:", [...preview.originals, ...preview.foreign_files]),
     h("p", { class: "about" }, "Backups and exports that you made keep it."),

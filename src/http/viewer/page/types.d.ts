@@ -264,6 +264,7 @@ interface Answers {
     shared_turns: number;
     inside_words: number;
     scrubbed_files: string[];
+    instruction_files: string[];
     deleted_files: string[];
     originals: string[];
     foreign_files: string[];

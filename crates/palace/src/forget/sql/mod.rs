@@ -6,12 +6,12 @@ mod drawers;
 mod selection;
 mod sweep;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
 use model::redact::{Clean, Forgotten};
 use model::{DrawerRowId, Result, ids};
-use store::sql::pair;
+use store::sql::{first, pair};
 use store::{DRAWER_TEXT, Snapshot, Store, Transaction, read_numbered_text, values};
 
 pub(crate) use self::drawers::{
@@ -19,6 +19,7 @@ pub(crate) use self::drawers::{
 };
 pub(crate) use self::selection::{Selection, source_with_key, sources_under};
 pub(crate) use self::sweep::sweep;
+use super::target::{SHARED_KEY, Strings};
 
 /// What has yet to be cleared from every file.
 pub(crate) struct Unfinished {
@@ -32,15 +33,15 @@ pub(crate) struct Unfinished {
 
 /// Records that the strings are forgotten. From this commit on the strings are kept out, and their
 /// sweep is owed. One that is kept out of longer words already stays so.
-pub(crate) fn forget_strings(store: &Store, strings: &[String], whole_words: bool) -> Result<()> {
+pub(super) fn forget_strings(store: &Store, strings: &Strings) -> Result<()> {
     let tx = store.begin()?;
     let known = tx.forgotten()?;
-    let key = known.first().map_or_else(ids::random_bytes, |it| it.key);
-    let records = strings.iter().map(|string| {
-        let new = Forgotten::of(string, key);
+    let own_key = known.iter().map(|it| it.key).find(|key| *key != SHARED_KEY);
+    let records = strings.records(own_key.unwrap_or_else(ids::random_bytes));
+    let records = records.into_iter().map(|new| {
         let old = known.iter().find(|old| old.digest == new.digest);
         Forgotten {
-            whole_words: whole_words
+            whole_words: new.whole_words
                 && old.is_none_or(|old| old.whole_words || old.lifted_at.is_some()),
             revision: old.map_or(0, |old| old.revision.saturating_add(1)),
             ..new
@@ -53,12 +54,12 @@ pub(crate) fn forget_strings(store: &Store, strings: &[String], whole_words: boo
 }
 
 /// Lifts the records of these strings, whichever palace made them. Returns whether any held.
-pub(super) fn lift_strings(store: &Store, strings: &[String]) -> Result<bool> {
+pub(super) fn lift_strings(store: &Store, strings: &Strings) -> Result<bool> {
     let tx = store.begin()?;
     let mut records = tx.forgotten()?;
     records.retain(|record| {
-        let is_of = |string: &String| Forgotten::of(string, record.key).digest == record.digest;
-        record.lifted_at.is_none() && strings.iter().any(is_of)
+        let is_it = |other: &Forgotten| other.digest == record.digest;
+        record.lifted_at.is_none() && strings.records(record.key).iter().any(is_it)
     });
     for record in &mut records {
         record.lifted_at = Timestamp::from_microsecond(tx.now).ok();
@@ -128,6 +129,21 @@ pub(crate) fn unfinished_forgetting(snapshot: &Snapshot<'_>) -> Result<Option<Un
         drawers: rows.iter().filter_map(|row| row.1).collect(),
         sources: rows.iter().filter_map(|row| row.2).collect(),
     }))
+}
+
+/// Returns the ids of these drawers.
+pub(super) fn ids_of(
+    snapshot: &Snapshot<'_>,
+    drawers: &BTreeSet<DrawerRowId>,
+) -> Result<Vec<String>> {
+    let sql = "SELECT id FROM drawers WHERE no IN (SELECT value FROM json_each(?1))";
+    snapshot.query_all(sql, [&Vec::from_iter(drawers.iter().copied())[..]], first)
+}
+
+/// Returns those of these ids that a drawer has.
+pub(super) fn held_among(snapshot: &Snapshot<'_>, ids: &[&str]) -> Result<Vec<String>> {
+    let sql = "SELECT id FROM drawers WHERE id IN (SELECT value FROM json_each(?1))";
+    snapshot.query_all(sql, [ids], first)
 }
 
 /// Returns the texts of the drawers after `row_id`, in the order of filing.

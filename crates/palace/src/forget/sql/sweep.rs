@@ -12,7 +12,7 @@ use store::sql::{Lookup, Read, Row, Storable, first, pair};
 use store::{DRAWER_TEXT, Snapshot, Store, Transaction, params, read_text, values};
 
 use super::columns::{DRAWER_WRITTEN_AT, Table, tables_with_text};
-use crate::embed;
+use crate::{embed, removal};
 
 const ROWS_PER_SNAPSHOT: usize = 2000;
 
@@ -59,11 +59,10 @@ pub(crate) fn sweep(
         job.proceed()?;
         let mut tx = store.begin()?;
         for &run in runs {
-            redacted_texts(&tx, run, redactor)?
-                .iter()
-                .try_for_each(|(row_id, text)| {
-                    replace_text(&mut tx, *row_id, Some(text.as_deref()))
-                })?;
+            for (row_id, text) in redacted_texts(&tx, run, redactor)? {
+                removal::drop_title_if_cut_short(&mut tx, row_id, &text, redactor)?;
+                replace_text(&mut tx, row_id, Some(text.as_deref()))?;
+            }
         }
         tx.commit_and_pause()?;
     }

@@ -402,7 +402,7 @@ fn merge_event(tx: &Transaction<'_>, event: Clean<&record::Event>) -> Result<Fat
         )?;
     }
     let seq = events::sql::next_seq(tx)?;
-    let emptied = tx.is_forgotten(&ids::task(&event.id))?.then(|| {
+    let emptied = tx.has_tombstone(&ids::task(&event.id))?.then(|| {
         event.map(|event| record::Event {
             body: MARK.into(),
             ..event.clone()
