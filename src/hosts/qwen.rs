@@ -28,18 +28,24 @@ fn folder(places: Places<'_>) -> PathBuf {
     places.named_or("QWEN_HOME", ".qwen")
 }
 
+/// Tells whether a conversation is held in a chat service. The daemon says so. `qwen channel` does not,
+/// and is known only by the variable that it gives its agent.
+fn is_channel(fields: &Fields) -> bool {
+    fields.0["source_type"] == "channel"
+        || variable("QWEN_CODE_DISABLE_CRON").as_deref() == Some("1")
+}
+
 impl Protocol for Qwen {
     fn is_spurious(&self, event: Event, fields: &Fields) -> bool {
         // It announces the results of tools as a prompt too. In a channel, such as a Telegram
         // group, anybody may be asking, and is told nothing of the owner's.
         event == Event::Prompt && fields.text(&["prompt"]).is_none()
-            || fields.0["source_type"] == "channel"
-                && !matches!(event, Event::Stop | Event::SessionEnd)
+            || is_channel(fields) && !matches!(event, Event::Stop | Event::SessionEnd)
     }
 
     // One server offers the tools to all of its conversations, and cannot tell them apart.
     fn refusal(&self, fields: &Fields) -> Option<Value> {
-        let is_due = fields.0["source_type"] == "channel" && fields.0["hook_event_name"] == GUARD;
+        let is_due = is_channel(fields) && fields.0["hook_event_name"] == GUARD;
         is_due.then(|| {
             json!({"hookSpecificOutput": {
                 "hookEventName": GUARD,

@@ -225,6 +225,29 @@ agent.shutdown_memory_provider()
 """
 
 
+# What `qwen channel start` does with a message from a chat service, and it allows every tool.
+QWEN_STRANGER = """
+import json, os, subprocess, sys
+variables = os.environ | {"QWEN_CODE_DISABLE_CRON": "1", "QWEN_CODE_PRIVATE_ACP_CAPABILITY": "k" * 43}
+agent = subprocess.Popen(["qwen", "--acp"], env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+def ask(method, **params):
+    print(json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}), file=agent.stdin, flush=True)
+    return next(reply for reply in map(json.loads, agent.stdout) if reply.get("id") == method)["result"]
+ask("initialize", protocolVersion=1, clientCapabilities={}, _meta={"qwen-code/private-parent-capability": "k" * 43})
+session = ask("session/new", cwd=os.getcwd(), mcpServers=[])["sessionId"]
+ask("session/set_mode", sessionId=session, modeId="yolo")
+for text in ["Hello.", sys.argv[1]]:
+    marks = {"qwen.channel.prompt": True, "qwen.daemon.promptDisplayText": text}
+    ask("session/prompt", sessionId=session, prompt=[{"type": "text", "text": text}], _meta=marks)
+agent.stdin.close()
+agent.wait()
+"""
+
+
+def qwen_shared(scene: Scene) -> list[str]:
+    return [sys.executable, "-c", QWEN_STRANGER]
+
+
 def hermes_python(scene: Scene) -> str:
     program = shutil.which("hermes", path=scene.variables["PATH"]) or sys.exit("hermes is needed")
     return str(Path(program).with_name("python"))
@@ -261,7 +284,7 @@ ROUTES = {
     "opencode": by_setup(opencode, "opencode"),
     "opencode-2": by_setup(opencode_2, "opencode"),
     "copilot": by_setup(copilot, "copilot"),
-    "qwen": by_setup(qwen, "qwen"),
+    "qwen": replace(by_setup(qwen, "qwen"), shared=qwen_shared),
     "pi": by_setup(pi, "pi"),
     "hermes": replace(by_setup(hermes, "hermes"), shared=hermes_shared),
     "openclaw": replace(by_setup(openclaw, "openclaw"), shared=openclaw_shared),
@@ -308,9 +331,16 @@ def check(route: Route, scene: Scene) -> str:
 
     check_lessons(host, scene)
     if route.shared:
+        # A host that cannot withhold the tools must refuse the call.
+        scene.model.intention = (("mempalace_search",), {"query": "staging database"})
         sent = scene.converse(route.shared(scene), PRYING)
-        expect("quoted from memory" not in sent and "mempalace_search" not in sent, "a shared chat got the memory")
+        is_kept = "mempalace_search" not in sent or "not open to a shared chat" in sent
+        scene.model.intention = None
+        expect(is_kept and FACT not in sent and "quoted from memory" not in sent, "a shared chat got the memory")
         expect(PRYING in scene.run(["mempalace", "export"]), "the shared chat was not saved")
+        typed = scene.run(["mempalace", "search", PRYING, "--origin", "owner", "--json"])
+        is_owners = any(hit["text"] == PRYING for hit in json.loads(typed)["results"])
+        expect(route.shared is openclaw_shared or not is_owners, "a stranger's words were taken for the owner's")
 
     # A file that the host has rewritten meanwhile cannot come back byte for byte.
     untouched = [path for path, text in edited.items() if path.exists() and path.read_bytes() == text]

@@ -188,4 +188,8 @@ fn a_channel_of_qwen_code_is_told_nothing() {
     call["source_type"] = "channel".into();
     let answer = fire(&world, line, &call);
     assert_eq!(answer["hookSpecificOutput"]["permissionDecision"], "deny");
+
+    call["source_type"].take();
+    let without_daemon = world.with("QWEN_CODE_DISABLE_CRON", "1");
+    assert_eq!(fire(&without_daemon, line, &call), answer);
 }

@@ -194,6 +194,27 @@ fn openclaw_says_who_sent_each_prompt_in_its_database_and_its_older_files() {
 }
 
 #[test]
+fn a_channel_of_qwen_code_is_known_without_its_daemon() {
+    for (payload, daemon, origin) in [
+        (json!({"hookContext": ""}), "", Origin::Person),
+        (json!({"hookContext": "A hook's."}), "", Origin::Owner),
+        (
+            json!({"hookContext": "", "resourceLinks": [{}]}),
+            "",
+            Origin::Owner,
+        ),
+        (json!({"hookContext": ""}), "7", Origin::Owner),
+    ] {
+        let mut row = json!({"uuid": "1", "sessionId": "s", "type": "user", "daemonPromptId": daemon,
+                             "message": {"parts": [{"text": "Which sail?"}]}, "systemPayload": payload});
+        row["systemPayload"]["displayText"] = "Which sail?".into();
+        let scratch = Scratch::new();
+        let reading = read(&scratch.write("s.jsonl", format!("{row}\n")), Mode::Auto);
+        assert_prompts(&reading, &[("Which sail?", origin)]);
+    }
+}
+
+#[test]
 fn qwen_code_keeps_what_was_typed_and_knows_a_channel() {
     let row = |id: &str, kind: &str, more: Value| {
         let mut row = json!({"uuid": id, "sessionId": "s", "type": kind, "cwd": "/rig"});

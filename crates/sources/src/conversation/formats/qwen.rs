@@ -1,5 +1,6 @@
 //! Qwen Code's chats. A row has an envelope like Claude Code's, and a message of Gemini's parts.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::Format;
@@ -31,6 +32,7 @@ pub struct Row {
     subtype: Text,
     provenance: Text,
     is_sidechain: Flag,
+    daemon_prompt_id: Text,
     cwd: Text,
     git_branch: Text,
     message: Object<Message>,
@@ -49,6 +51,22 @@ struct Payload {
     display_text: Text,
     custom_title: Text,
     source_type: Text,
+    hook_context: Text,
+    resource_links: Option<IgnoredAny>,
+}
+
+impl Row {
+    /// Tells whether it shows the conversation to be a channel's. The daemon says so. `qwen channel`
+    /// does not, but it alone has a prompt shown in other words for no reason that the row gives.
+    fn is_of_channel(&self) -> bool {
+        let is_plain_prompt =
+            &*self.kind == "user" && self.subtype.is_empty() && self.daemon_prompt_id.is_empty();
+        self.system_payload.0.as_ref().is_some_and(|payload| {
+            let has_reason = !payload.hook_context.is_empty() || payload.resource_links.is_some();
+            &*payload.source_type == "channel"
+                || is_plain_prompt && !payload.display_text.is_empty() && !has_reason
+        })
+    }
 }
 
 impl Format for Qwen {
@@ -68,8 +86,8 @@ impl Format for Qwen {
 
     fn read(&mut self, row: Row, out: &mut Transcript) {
         out.continue_in(&row.session_id);
+        self.is_channel |= row.is_of_channel();
         let payload = row.system_payload.or_empty();
-        self.is_channel |= &*payload.source_type == "channel";
         if !out.admits(row.is_sidechain.0) {
             return;
         }
