@@ -80,7 +80,7 @@ export class World {
   }
 }
 
-/** Starts Chromium, or the Firefox that `FIREFOX` names. */
+/** Starts Chromium, or the Firefox that `FIREFOX` names. Playwright 1.65 needs a command that Firefox 153 lacks. */
 export function launch() {
   if (process.env.FIREFOX) return firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX });
   const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
