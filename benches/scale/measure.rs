@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use jiff::{SignedDuration, Timestamp};
+use model::Job;
 use palace::search::Query;
 use palace::{Palace, Settings, bench};
 use serde_json::{Value, json};
@@ -155,6 +156,10 @@ impl<'a> Trial<'a> {
         let vector_of = |text: &str| self.corpus.vector(passages[text]).to_vec();
         let filling = timed(|| Ok(bench::give_vectors(self.library().engine(), &vector_of)?))?;
         self.record("Storing and indexing the vectors, s", filling.as_secs_f64());
+        // A mine that embeds does this too. Left undone, it would be timed with every brief.
+        let job = Job::unattended();
+        let reading = timed(|| Ok(self.library().proposals().catch_up(None, &job)?))?;
+        self.record("Reading the prompts for lessons, s", reading.as_secs_f64());
         self.record("Disk, MB", self.home.megabytes(""));
         self.record(
             "Disk for the index alone, MB",
