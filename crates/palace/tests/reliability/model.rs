@@ -80,12 +80,13 @@ impl Run {
         }
     }
 
+    /// Makes a text that shares no sentence with any other. A deleted sentence stays out of its file,
+    /// and the model knows only whole texts.
     fn text(&mut self) -> String {
         self.serial += 1;
-        paragraph(
-            &format!("text{}", self.serial),
-            &format!("topic{}", self.random.usize(..WORDS)),
-        )
+        let name = format!("text{}", self.serial);
+        let topic = format!("topic{}", self.random.usize(..WORDS));
+        paragraph(&name, &topic).replace("The ledger", &format!("Ledger {}", self.serial))
     }
 
     fn change_a_file(&mut self) {
@@ -224,7 +225,7 @@ impl Run {
         let names = |texts: Vec<&String>| {
             texts
                 .iter()
-                .map(|text| text[..12].to_owned())
+                .map(|text| String::from_iter(text.chars().take(60)))
                 .collect::<Vec<_>>()
         };
         assert!(
