@@ -156,7 +156,10 @@ fn a_rename_and_a_move_embed_nothing_and_duplicate_nothing() {
     let hit = &world.json(&["search", "cider"])["results"][0];
     assert_eq!(
         (&hit["wing"], &hit["source"]["path"]),
-        (&json!("orchard"), &json!(world.home.join("farm/cider.md")))
+        (
+            &json!("orchard"),
+            &json!(world.home.join("farm").join("cider.md"))
+        )
     );
 }
 

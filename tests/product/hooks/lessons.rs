@@ -290,7 +290,7 @@ fn a_forgotten_lesson_leaves_the_block_as_the_preview_says() {
         let preview = world.json(&[&["forget"], target].concat());
         assert_eq!(
             preview["instruction_files"],
-            json!([file.canonicalize().unwrap()])
+            json!([store::disk::resolve(&file)])
         );
         world.ok(&[&["forget", "--yes"], target].concat());
     }
