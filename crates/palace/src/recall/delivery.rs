@@ -151,9 +151,6 @@ impl Delivery {
             }
             self.projects.insert(wing, project);
         }
-        for label in self.title.iter_mut().chain(&mut self.branch) {
-            redactor.update(label, Redactor::text);
-        }
         for turn in &mut self.turns {
             if let Some(text) = redactor.text(&turn.text).changed() {
                 (self.title).take_if(|title| redactor.is_cut_short(title, &turn.text, &text));
@@ -168,6 +165,10 @@ impl Delivery {
             if let Some(wing) = &mut turn.elsewhere {
                 redactor.update(wing, Redactor::name);
             }
+        }
+        // Last, since a title with a mark in it is no longer found in the turn that it quotes.
+        for label in self.title.iter_mut().chain(&mut self.branch) {
+            redactor.update(label, Redactor::text);
         }
     }
 }
@@ -348,5 +349,26 @@ impl Recall<'_> {
         // A machine that was away sends many deliveries in a row.
         std::thread::sleep(store::PAUSE_FOR_OTHERS);
         Ok(saving.added)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_title_goes_that_has_a_forgotten_string_whole_and_then_cut_short() {
+        let turn = json!({"id": "a", "kind": Kind::User, "said_at": "2026-03-01T09:00:00Z",
+                          "text": "Try walrus-teapot, yes walrus-teapot."});
+        let mut delivery: Delivery = serde_json::from_value(json!({
+            "host": "claude-code", "recorder": "", "key": "a", "path": "a.jsonl", "wing": "shop",
+            "room": "general", "title": "Try walrus-teapot, yes walrus-tea…", "turns": [turn],
+        }))
+        .unwrap();
+        delivery.redact(&Target::Text("walrus-teapot".into()).redactor().unwrap());
+        assert_eq!(delivery.title, None);
+        assert_eq!(delivery.turns[0].text, "Try [forgotten], yes [forgotten].");
     }
 }
