@@ -89,7 +89,8 @@ impl<'e> Forget<'e> {
 
     /// Returns those of another palace's full ids that name a drawer here.
     pub fn held_among<'i>(&self, ids: impl Iterator<Item = &'i str>) -> Result<Vec<String>> {
-        sql::held_among(&self.engine.store.snapshot()?, &Vec::from_iter(ids))
+        let snapshot = self.engine.store.snapshot()?;
+        snapshot.drawer_ids_among(&Vec::from_iter(ids))
     }
 
     /// Forgets `target`. When it returns, the text is in no file of the palace but those that the

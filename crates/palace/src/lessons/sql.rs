@@ -341,8 +341,7 @@ pub(super) fn source_key(snapshot: &Snapshot<'_>, drawer: &Drawer) -> Result<Opt
 
 /// Records that a judge has read those of these prompts that the token may see.
 pub(super) fn mark_reviewed(tx: &Transaction<'_>, prompts: &[&str]) -> Result<()> {
-    let sql = "SELECT id FROM drawers WHERE id IN (SELECT value FROM json_each(?1))";
-    let seen: Vec<String> = tx.as_seen(|| tx.query_all(sql, [prompts], first))?;
+    let seen = tx.as_seen(|| tx.drawer_ids_among(prompts))?;
     let clock = tx.tick()?;
     for id in seen {
         let sql = "INSERT OR IGNORE INTO reviewed_prompts (drawer, clock) VALUES (?1, ?2)";

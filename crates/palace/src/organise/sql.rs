@@ -7,6 +7,7 @@ use model::redact::Clean;
 use store::sql::first;
 use store::{PAUSE_FOR_OTHERS, Snapshot, Store, Transaction, values};
 
+use crate::placement::UNHOSTED_CLAIM;
 use crate::placement::sql::Member;
 
 /// A drawer, and the wing and room that it is to move to.
@@ -101,9 +102,10 @@ pub(super) fn sample_folders(snapshot: &Snapshot<'_>) -> Result<Vec<(String, Opt
 /// Returns the wings of the projects that have a remote: a root's, or one that a team's member sent.
 pub(super) fn wings_with_remotes(snapshot: &Snapshot<'_>) -> Result<HashSet<String>> {
     let sql = "SELECT wing FROM roots JOIN projects ON no = project WHERE remote IS NOT NULL
-               UNION SELECT wing FROM projects WHERE named AND key NOT LIKE 'claim_unhosted_%'
+               UNION SELECT wing FROM projects WHERE named AND key NOT LIKE ?1
                    AND no NOT IN (SELECT project FROM roots)";
-    Ok(snapshot.query_all(sql, [], first)?.into_iter().collect())
+    let wings = snapshot.query_all(sql, [&format!("{UNHOSTED_CLAIM}%")], first)?;
+    Ok(wings.into_iter().collect())
 }
 
 /// Moves drawers in one transaction, and returns how many moved. A drawer that somebody has moved

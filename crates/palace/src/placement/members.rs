@@ -22,7 +22,7 @@ use crate::engine::Engine;
 const HOSTED_CLAIM: &str = "claim_hosted_";
 
 /// How the key of a claim begins that a project without a remote left.
-const UNHOSTED_CLAIM: &str = "claim_unhosted_";
+pub(crate) const UNHOSTED_CLAIM: &str = "claim_unhosted_";
 
 /// What tells a member's project from its namesakes. It is empty if the user named the wing, whose
 /// name is then all that counts. It is sent over HTTP, so its fields are a format.

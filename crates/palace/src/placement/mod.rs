@@ -23,6 +23,7 @@ pub(crate) use self::conversations::{Placer, Wings};
 pub(crate) use self::finding::{Recorded, path_of};
 pub use self::folder::Extent;
 pub(crate) use self::folder::{Folder, neighbour_with_stamp};
+pub(crate) use self::members::UNHOSTED_CLAIM;
 pub use self::members::{Identity, Stated};
 pub(crate) use self::registry::Registry;
 pub(crate) use self::regroup::{regroup, regroup_after_merge};

@@ -30,6 +30,12 @@ impl Snapshot<'_> {
         self.query_opt(select_drawers!("WHERE d.id = ?1"), [id], read_drawer)
     }
 
+    /// Returns those of these full ids that a drawer has.
+    pub fn drawer_ids_among(&self, ids: &[&str]) -> Result<Vec<String>> {
+        let sql = "SELECT id FROM drawers WHERE id IN (SELECT value FROM json_each(?1))";
+        self.query_all(sql, [ids], first)
+    }
+
     /// Reads the drawer with this row id, if there is one.
     pub fn drawer_by_row_id(&self, row_id: DrawerRowId) -> Result<Option<Drawer>> {
         if let Some(drawer) = self.ahead.borrow().drawers.get(&row_id) {

@@ -140,12 +140,6 @@ pub(super) fn ids_of(
     snapshot.query_all(sql, [&Vec::from_iter(drawers.iter().copied())[..]], first)
 }
 
-/// Returns those of these ids that a drawer has.
-pub(super) fn held_among(snapshot: &Snapshot<'_>, ids: &[&str]) -> Result<Vec<String>> {
-    let sql = "SELECT id FROM drawers WHERE id IN (SELECT value FROM json_each(?1))";
-    snapshot.query_all(sql, [ids], first)
-}
-
 /// Returns the texts of the drawers after `row_id`, in the order of filing.
 pub(super) fn texts_after(
     snapshot: &Snapshot<'_>,
