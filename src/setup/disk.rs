@@ -1,7 +1,7 @@
 //! Reading and writing another program's file without changing anything else about it.
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -65,49 +65,11 @@ pub fn write(path: &Path, text: Option<&str>) -> Result<()> {
         return fs::remove_file(&path).context("it cannot be removed");
     };
     let written = match path.metadata() {
-        Ok(old) if replace(&path, &old, text).is_ok() => Ok(()),
-        Ok(_) => overwrite(&path, text),
+        Ok(_) => disk::rewrite(&path, text),
         Err(_) => {
             path.parent().map(disk::create_private_folder).transpose()?;
             disk::replace_file(&path, &[text.as_bytes()])
         }
     };
     written.context("it cannot be written")
-}
-
-/// Replaces a file in one step, so that a host which is running never reads a part.
-fn replace(path: &Path, old: &Metadata, text: &str) -> io::Result<()> {
-    let draft = disk::draft_beside(path)?;
-    let mut file = draft.as_file();
-    file.write_all(text.as_bytes())?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::MetadataExt;
-        if old.nlink() > 1 {
-            return Err(ErrorKind::TooManyLinks.into());
-        }
-        std::os::unix::fs::fchown(file, Some(old.uid()), Some(old.gid()))?;
-    }
-    file.set_permissions(old.permissions())?;
-    disk::sync(file)?;
-    disk::rename(&draft.into_temp_path(), path)
-}
-
-/// Writes in place, for a file with several names, or one mounted into a container. It grows first,
-/// so a full disk costs nothing.
-fn overwrite(path: &Path, text: &str) -> io::Result<()> {
-    let old_length = path.metadata()?.len();
-    let growth = text
-        .as_bytes()
-        .get(old_length as usize..)
-        .unwrap_or_default();
-    let mut file = File::options().write(true).open(path)?;
-    File::options()
-        .append(true)
-        .open(path)?
-        .write_all(growth)
-        .inspect_err(|_| drop(file.set_len(old_length)))?;
-    file.write_all(text.as_bytes())?;
-    file.set_len(text.len() as u64)?;
-    disk::sync(&file)
 }

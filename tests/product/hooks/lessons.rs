@@ -284,6 +284,8 @@ fn a_forgotten_lesson_leaves_the_block_as_the_preview_says() {
     lessons(&world, &["add", "Bill quillon monthly."]);
     lessons(&world, &["add", "Use pnpm."]);
     run(&world, &["write", "--yes"], "");
+    let other_name = world.home.join("rules.md");
+    std::fs::hard_link(&file, &other_name).unwrap();
     let before = text();
     let evidence = added[0]["evidence"][0]["id"].as_str().unwrap();
     for target in [&[evidence][..], &["--text", "quillon"]] {
@@ -296,4 +298,7 @@ fn a_forgotten_lesson_leaves_the_block_as_the_preview_says() {
     }
     let rest = before.replace("- Sign commits.\n", "");
     assert_eq!(text(), rest.replace("- Bill quillon monthly.\n", ""));
+    if cfg!(unix) {
+        assert_eq!(std::fs::read_to_string(other_name).unwrap(), text());
+    }
 }

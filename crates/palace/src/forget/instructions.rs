@@ -2,7 +2,7 @@
 //! from which agents would go on reading them.
 
 use std::collections::{BTreeSet, HashSet};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use model::redact::Redactor;
@@ -54,13 +54,8 @@ impl Outdated {
         Ok(found)
     }
 
-    /// Replaces the file in one step, and keeps its mode.
+    /// Writes the file without that lesson.
     pub fn rewrite(&self) -> io::Result<()> {
-        let draft = disk::draft_beside(&self.path)?;
-        let mut file = draft.as_file();
-        file.write_all(self.rest.as_bytes())?;
-        file.set_permissions(self.path.metadata()?.permissions())?;
-        disk::sync(file)?;
-        disk::rename(&draft.into_temp_path(), &self.path)
+        disk::rewrite(&self.path, &self.rest)
     }
 }

@@ -4,6 +4,7 @@ mod drafts;
 mod identity;
 pub(crate) mod machine;
 mod quirks;
+mod rewriting;
 mod sharing;
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
@@ -18,6 +19,7 @@ pub(crate) use self::identity::number_and_birth;
 pub use self::identity::{identity, stamp};
 pub use self::machine::host_name;
 pub use self::quirks::{patiently, rename, sync};
+pub use self::rewriting::rewrite;
 pub use self::sharing::sharing;
 
 /// Makes a new file readable by its owner alone.
