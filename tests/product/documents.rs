@@ -91,7 +91,7 @@ fn make_old(path: &Path) {
     let yesterday = std::time::SystemTime::now() - std::time::Duration::from_secs(86_400);
     let file = std::fs::File::options().write(true).open(path).unwrap();
     file.set_modified(yesterday).unwrap();
-    while store::disk::is_unsettled(&path.metadata().unwrap()) {
+    while store::disk::settled_fingerprint(path, &path.metadata().unwrap()).is_none() {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
 }

@@ -172,8 +172,9 @@ fn is_outgrown(document: &KnownDocument, skipped: Option<Skip>) -> bool {
         Symlink, TooLarge, UnknownJson,
     };
     let has_changed = || {
-        let file = Path::new(&document.path).symlink_metadata().ok();
-        let touched = file.as_ref().and_then(disk::last_touched);
+        let path = Path::new(&document.path);
+        let file = path.symlink_metadata().ok();
+        let touched = file.and_then(|file| disk::last_touched(path, &file));
         let touched = touched.and_then(|time| Timestamp::try_from(time).ok());
         touched.is_some_and(|time| time.as_microsecond() > document.revised_at)
     };

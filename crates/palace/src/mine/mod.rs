@@ -401,16 +401,12 @@ fn read_options(engine: &Engine, request: &MineRequest, entry: &Entry) -> ReadOp
 /// Returns what the file looks like now, with those that it depends on. It is empty, and so never
 /// equal, if the file is still being written.
 pub(crate) fn fingerprint(path: &Path, metadata: &std::fs::Metadata) -> String {
-    let companions: Vec<_> = sources::companions(path)
+    let companions = sources::companions(path);
+    let of_companions = companions
         .iter()
-        .filter_map(|other| other.metadata().ok())
-        .collect();
-    let files = || std::iter::once(metadata).chain(&companions);
-    if files().any(disk::is_unsettled) {
-        String::new()
-    } else {
-        files().map(disk::fingerprint).collect::<Vec<_>>().join(" ")
-    }
+        .filter_map(|other| Some(disk::settled_fingerprint(other, &other.metadata().ok()?)));
+    let all = std::iter::once(disk::settled_fingerprint(path, metadata)).chain(of_companions);
+    Option::<Vec<_>>::from_iter(all).map_or_else(String::new, |all| all.join(" "))
 }
 
 impl FileRecord {

@@ -31,18 +31,13 @@ pub(crate) fn number_and_birth(path: &Path) -> io::Result<(u64, Duration)> {
     let number = std::os::unix::fs::MetadataExt::ino(&metadata);
     #[cfg(windows)]
     let number = {
-        use std::os::windows::fs::OpenOptionsExt;
         use std::os::windows::io::AsRawHandle;
 
         use windows_sys::Win32::Storage::FileSystem::{
-            BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, GetFileInformationByHandle,
+            BY_HANDLE_FILE_INFORMATION, GetFileInformationByHandle,
         };
 
-        // With no access and this flag, a folder can be opened too, and nobody else is kept out.
-        let file = std::fs::File::options()
-            .access_mode(0)
-            .custom_flags(FILE_FLAG_BACKUP_SEMANTICS)
-            .open(path)?;
+        let file = super::open_to_ask(path, true)?;
         let mut about = BY_HANDLE_FILE_INFORMATION::default();
         // SAFETY: the handle is open, and `about` outlives the call. If that fails it stays zero.
         unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut about) };

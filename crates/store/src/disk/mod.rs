@@ -1,5 +1,6 @@
 //! File-system quirks, solved once.
 
+mod changes;
 mod drafts;
 mod identity;
 pub(crate) mod machine;
@@ -7,13 +8,13 @@ mod quirks;
 mod rewriting;
 mod sharing;
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use model::{During, Result};
 
+pub use self::changes::{fingerprint, last_touched, settled_fingerprint};
 pub use self::drafts::{Draft, draft_beside, remove_abandoned_drafts, replace_file};
 pub(crate) use self::identity::number_and_birth;
 pub use self::identity::{identity, stamp};
@@ -27,6 +28,26 @@ pub fn private(options: &mut OpenOptions) -> &mut OpenOptions {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
     options
+}
+
+/// Opens a file or a folder only to ask about it, which keeps nobody else out and makes no cloud
+/// drive fetch it.
+#[cfg(windows)]
+fn open_to_ask(path: &Path, follows_links: bool) -> io::Result<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    use windows_sys::Win32::Storage::FileSystem::{
+        FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT,
+    };
+
+    let link = match follows_links {
+        true => 0,
+        false => FILE_FLAG_OPEN_REPARSE_POINT,
+    };
+    File::options()
+        .access_mode(0)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS | link)
+        .open(path)
 }
 
 /// Creates a folder and its missing parents, open to their owner alone. Their names are synced, since
@@ -90,56 +111,6 @@ pub fn resolve(path: &Path) -> PathBuf {
             .map_or_else(|| plain.into(), |share| format!(r"\\{share}").into()),
         None => resolved,
     }
-}
-
-/// Returns a text that changes whenever the file does, even if its modification time is put back.
-pub fn fingerprint(file: &Metadata) -> String {
-    let nanos = |time: SystemTime| {
-        time.duration_since(SystemTime::UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_nanos()
-    };
-    format!(
-        "{}:{}:{}",
-        file.len(),
-        file.modified().map_or(0, nanos),
-        last_touched(file).map_or(0, nanos)
-    )
-}
-
-/// Returns whether the file was written so recently that another write could leave its times as
-/// they are.
-pub fn is_unsettled(file: &Metadata) -> bool {
-    last_touched(file).is_some_and(|touched| {
-        let is_coarse = touched
-            .duration_since(SystemTime::UNIX_EPOCH)
-            .is_ok_and(|time| time.subsec_nanos() == 0);
-        let tick = if is_coarse {
-            Duration::from_secs(2)
-        } else {
-            Duration::from_millis(20)
-        };
-        touched.elapsed().is_ok_and(|age| age < tick)
-    })
-}
-
-/// Returns when the file or its attributes last changed.
-#[cfg(unix)]
-pub fn last_touched(file: &Metadata) -> Option<SystemTime> {
-    use std::os::unix::fs::MetadataExt;
-    Some(
-        SystemTime::UNIX_EPOCH
-            + Duration::new(
-                file.ctime().try_into().ok()?,
-                file.ctime_nsec().try_into().ok()?,
-            ),
-    )
-}
-
-/// Returns when the file last changed.
-#[cfg(not(unix))]
-pub fn last_touched(file: &Metadata) -> Option<SystemTime> {
-    file.modified().ok()
 }
 
 /// Returns whether this process may write to the file, or create files in the folder.
