@@ -173,8 +173,8 @@ impl ToolContext {
         };
         let reloaded = self.config.reloaded()?;
         let config = reloaded.as_ref().unwrap_or(&self.config);
-        let is_teams = match self.roots.project_folder(&self.palace)? {
-            Some(folder) => TeamProjects::of(config).include(SaidIn::now(&folder)),
+        let is_teams = match self.roots.open_project(&self.palace)? {
+            Some(open) => TeamProjects::of(config).include(SaidIn::now(&open.folder)),
             None => config.options.mcp_team_without_project,
         };
         if is_teams {

@@ -1,6 +1,7 @@
 //! A tool's definition. One list of parameters gives both its schema and the checking of its
 //! arguments.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use model::redact::secrets;
@@ -12,7 +13,7 @@ use store::disk;
 
 use super::ToolContext;
 use super::path_policy::PathPolicy;
-use super::workspace::Roots;
+use super::workspace::{OpenProject, Roots};
 use crate::app::config::Config;
 
 use crate::render::events;
@@ -291,6 +292,7 @@ impl Tool {
                 directory: None,
             }),
             roots,
+            open_project: OnceCell::new(),
             arguments,
         };
         // An agent cites the prompt that it is answering, which no hook has had the chance to save.
@@ -308,11 +310,13 @@ impl Tool {
                 };
                 let teams = forwarder.call(self, &call.arguments, project.as_deref(), &identity);
                 if teams.is_ok() && forwarder.leaves_a_share(self) {
-                    let palace = &forwarder.own_palace;
+                    let at_home = Call {
+                        palace: &forwarder.own_palace,
+                        open_project: OnceCell::new(),
+                        ..call
+                    };
                     // Mostly it has no such drawer.
-                    if let Err(Failure::Refused { message, .. }) =
-                        (self.run)(&Call { palace, ..call })
-                    {
+                    if let Err(Failure::Refused { message, .. }) = (self.run)(&at_home) {
                         tracing::debug!("on this machine: {message}");
                     }
                 }
@@ -385,6 +389,8 @@ pub struct Call<'a> {
     pub job: &'a Job<'a>,
     stated_project: Option<Stated<'a>>,
     roots: &'a Roots,
+    /// Found when it is first needed, since that reads every project of the palace.
+    open_project: OnceCell<Option<OpenProject>>,
     arguments: Map<String, Value>,
 }
 
@@ -392,12 +398,10 @@ impl Call<'_> {
     /// Returns the wing of the project that the client is working on, if there is one. A remote
     /// client's is known only if it says.
     pub fn project(&self) -> Result<Option<String>, Failure> {
-        let miner = self.palace.miner();
-        let wing = match self.stated_project {
-            Some(stated) => Some(miner.wing_of_stated(stated)?),
-            None => (self.folder()?.map(|folder| miner.wing_at(&folder))).transpose()?,
-        };
-        Ok(wing)
+        Ok(match self.stated_project {
+            Some(stated) => Some(self.palace.miner().wing_of_stated(stated)?),
+            None => self.open_project()?.map(|open| open.wing.clone()),
+        })
     }
 
     /// Returns [`Self::project`] for a call that writes there unless it names a `wing`. A remote
@@ -414,10 +418,15 @@ impl Call<'_> {
 
     /// Returns the folder of the project that a client on this machine is working on.
     pub fn folder(&self) -> Result<Option<PathBuf>, Failure> {
-        match self.path_policy {
-            PathPolicy::Local => Ok(self.roots.project_folder(self.palace)?),
-            _ => Ok(None),
+        Ok(self.open_project()?.map(|open| open.folder.clone()))
+    }
+
+    fn open_project(&self) -> Result<Option<&OpenProject>, Failure> {
+        if matches!(self.path_policy, PathPolicy::Local) && self.open_project.get().is_none() {
+            let found = self.roots.open_project(self.palace)?;
+            self.open_project.get_or_init(|| found);
         }
+        Ok(self.open_project.get().and_then(Option::as_ref))
     }
 
     /// Returns whether the client has yet to say where it is working.

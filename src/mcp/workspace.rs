@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use model::Result;
 use palace::Palace;
+use palace::placement::ProjectRef;
 use rmcp::{Peer, RoleServer};
 use store::disk;
 use tokio::sync::watch;
@@ -79,10 +80,17 @@ fn ask(peer: Peer<RoleServer>) -> watch::Receiver<Roots> {
     receiver
 }
 
+/// The project that a client on this machine is working on.
+pub struct OpenProject {
+    /// The folder that is open, which may lie below the project's root.
+    pub folder: PathBuf,
+    pub wing: String,
+}
+
 impl Roots {
-    /// Returns the folder of the project that the client is working on, or `None` if it has only
-    /// places such as the home folder open.
-    pub fn project_folder(&self, palace: &Palace) -> Result<Option<PathBuf>> {
+    /// Returns the project that the client is working on, or `None` if it has only places such as
+    /// the home folder open.
+    pub fn open_project(&self, palace: &Palace) -> Result<Option<OpenProject>> {
         let named = match self {
             Self::Listed(folders) if !folders.is_empty() => folders.clone(),
             _ => folders_in_variables(),
@@ -96,8 +104,8 @@ impl Roots {
             folders.insert(0, here);
         }
         for folder in folders {
-            if palace.miner().project_at(&folder)?.is_some() {
-                return Ok(Some(folder));
+            if let Some(ProjectRef { wing, .. }) = palace.miner().project_at(&folder)? {
+                return Ok(Some(OpenProject { folder, wing }));
             }
         }
         Ok(None)
