@@ -35,7 +35,7 @@ pub use self::recording::{Claim, Recorded};
 pub use self::review::{ENOUGH_TO_REVIEW, PageConversation, PageLine, ReviewPage};
 pub use self::support::Doubt;
 use crate::engine::Engine;
-use crate::wording;
+use crate::wording::Demand;
 
 /// The room of the notes that are the evidence of lessons which no prompt has. Such a note is
 /// volunteered only through its lesson.
@@ -157,13 +157,17 @@ impl<'e> Lessons<'e> {
 /// Leaves each habit that nobody has judged to any other lesson that spells it out, as "run the linter
 /// before a PR" does "run the linter".
 fn without_repeats(mut lessons: Vec<Lesson>) -> Vec<Masked<Lesson>> {
-    let texts = Vec::from_iter(lessons.iter().map(|lesson| lesson.text.clone()));
-    lessons.retain(|lesson| {
-        let mut longer = texts.iter().filter(|other| other.len() > lesson.text.len());
-        lesson.judge.is_some()
-            || lesson.basis != Basis::Repeated
-            || !longer.any(|other| wording::asks_for_all_of(other, &lesson.text))
-    });
+    let is_open_habit = |lesson: &Lesson| lesson.judge.is_none() && lesson.basis == Basis::Repeated;
+    if lessons.iter().any(is_open_habit) {
+        let read = |lesson: &Lesson| (lesson.text.len(), Demand::all_in(&lesson.text));
+        let all = Vec::from_iter(lessons.iter().map(read));
+        let is_spelt_out = |habit: &Lesson| {
+            let demand = Demand::of_rule(&habit.text);
+            let mut longer = all.iter().filter(|(length, _)| *length > habit.text.len());
+            longer.any(|(_, sentences)| demand.is_made_by(sentences))
+        };
+        lessons.retain(|lesson| !(is_open_habit(lesson) && is_spelt_out(lesson)));
+    }
     lessons.into_iter().map(Masked::new).collect()
 }
 

@@ -12,13 +12,14 @@ use store::{Snapshot, Transaction, params, read_drawer, select_drawers, values};
 
 use super::record::{Change, LessonRecord, Quote};
 
-/// The condition that the lesson `l` may hold in the wing `?1`, or in any if that is null. It lets
-/// through a lesson whose drawer has changed its id.
-const MAY_HOLD: &str = "(?1 IS NULL OR l.universal
-    OR l.id IN (SELECT lesson FROM lesson_changes WHERE universal
-                UNION ALL SELECT lesson FROM lesson_evidence WHERE room IS NULL
-                UNION ALL SELECT lesson FROM lesson_evidence
-                          WHERE room IN (SELECT no FROM rooms WHERE wing = ?1)))";
+/// The condition that the lesson `l` may hold in the wing `?1`. It lets through a lesson whose drawer
+/// has changed its id. As one list of ids, it spares a hook the reading of other projects' lessons.
+const MAY_HOLD: &str = "l.id IN (
+    SELECT id FROM lessons WHERE universal
+    UNION ALL SELECT lesson FROM lesson_changes WHERE universal
+    UNION ALL SELECT lesson FROM lesson_evidence WHERE room IS NULL
+    UNION ALL SELECT lesson FROM lesson_evidence
+              WHERE room IN (SELECT no FROM rooms WHERE wing = ?1))";
 
 /// A lesson with the evidence that still stands, of which it has some.
 pub(crate) struct Stored {
@@ -29,7 +30,7 @@ pub(crate) struct Stored {
 
 /// Reads the lessons that may hold in a wing, or all of them, in the order of their ids.
 pub(crate) fn lessons_in(snapshot: &Snapshot<'_>, wing: Option<&str>) -> Result<Vec<Stored>> {
-    standing(snapshot, records(snapshot, MAY_HOLD, [wing])?)
+    lessons_where(snapshot, "true", wing)
 }
 
 /// Reads those of [`lessons_in`] that are observed or have been judged.
@@ -37,10 +38,20 @@ pub(super) fn settled_lessons_in(
     snapshot: &Snapshot<'_>,
     wing: Option<&str>,
 ) -> Result<Vec<Stored>> {
-    let condition = format!(
-        "(l.observed OR EXISTS (SELECT 1 FROM lesson_changes WHERE lesson = l.id)) AND {MAY_HOLD}"
-    );
-    standing(snapshot, records(snapshot, &condition, [wing])?)
+    let is_settled = "(l.observed OR EXISTS (SELECT 1 FROM lesson_changes WHERE lesson = l.id))";
+    lessons_where(snapshot, is_settled, wing)
+}
+
+fn lessons_where(
+    snapshot: &Snapshot<'_>,
+    condition: &str,
+    wing: Option<&str>,
+) -> Result<Vec<Stored>> {
+    let found = match wing {
+        Some(wing) => records(snapshot, &format!("{condition} AND {MAY_HOLD}"), [wing])?,
+        None => records(snapshot, condition, [])?,
+    };
+    standing(snapshot, found)
 }
 
 /// Returns whether any lesson was proposed, or ever judged, to hold in all projects.

@@ -1,6 +1,7 @@
 //! What is worth adding to one prompt. Mostly nothing: a wrong quotation costs more than a missing
 //! one.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::path::Path;
 
@@ -16,7 +17,7 @@ use super::{Pointer, Quotation, Recall, Session};
 use crate::lessons::{self, Lesson, Lessons, Moment};
 use crate::notes::GENERAL_WING;
 use crate::search::{Hit, Query, Search};
-use crate::wording::{self, Class, Sentence, Subject};
+use crate::wording::{self, Class, Demand, Sentence, Subject};
 
 /// The most lessons that come with one prompt.
 const MAX_LESSONS: usize = 6;
@@ -212,13 +213,14 @@ impl Judge<'_> {
     /// Quotes the best of the lessons that apply, but for those that the conversation has had, that
     /// were said in it, or that the prompt states itself.
     fn lessons(&self, applying: Vec<Masked<Lesson>>) -> Result<Vec<Vec<Quotation>>> {
+        let prompt = LazyCell::new(|| Demand::all_in(self.prompt.text));
         let mut fresh = Vec::new();
         for lesson in applying {
             if self.context.has_lesson(&lesson.id) {
                 continue;
             }
             let is_here = |source: i64| self.sources.contains(&source);
-            let mut was_said = wording::asks_for_all_of(self.prompt.text, &lesson.text);
+            let mut was_said = Demand::of_rule(&lesson.text).is_made_by(&prompt);
             for evidence in
                 (lesson.evidence.iter()).filter(|it| it.conversation.is_some_and(is_here))
             {

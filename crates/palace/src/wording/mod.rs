@@ -15,7 +15,7 @@ mod tests;
 mod whose;
 
 pub(crate) use self::lexicon::Class;
-pub(crate) use self::requests::{Pattern, Request, asks_for_all_of, is_chore, is_on_subject_of};
+pub(crate) use self::requests::{Demand, Pattern, Request, is_chore, is_on_subject_of};
 pub(crate) use self::rules::{
     Statement, has_substance, is_rule, refers_to_earlier_rule, statements,
 };

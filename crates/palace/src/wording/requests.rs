@@ -147,18 +147,38 @@ pub(crate) fn is_chore(prompt: &[Sentence<'_>]) -> bool {
     !actions::asked(prompt).is_empty() && terms.all(|term| term.rarity != Rarity::Marked)
 }
 
-/// Returns whether one sentence of a text has every term of a rule, and is negated if the rule is.
-pub(crate) fn asks_for_all_of(text: &str, rule: &str) -> bool {
-    let rule = Sentence::at(rule, 0..rule.len());
-    let wanted = rule.terms();
-    let has_all = |sentence: &Sentence<'_>| {
-        let terms = sentence.terms();
-        sentence.has(Class::Negation) == rule.has(Class::Negation)
-            && wanted
-                .iter()
-                .all(|term| terms.iter().any(|it| it.text == term.text))
-    };
-    !wanted.is_empty() && Sentence::all(text).iter().any(has_all)
+/// What a sentence or a rule asks for, read once so that it can be compared with many.
+pub(crate) struct Demand {
+    terms: Vec<Term>,
+    is_negated: bool,
+}
+
+impl Demand {
+    /// Reads a rule as one sentence.
+    pub fn of_rule(rule: &str) -> Self {
+        Self::of(&Sentence::at(rule, 0..rule.len()))
+    }
+
+    /// Reads each sentence of a text.
+    pub fn all_in(text: &str) -> Vec<Self> {
+        Sentence::all(text).iter().map(Self::of).collect()
+    }
+
+    fn of(sentence: &Sentence<'_>) -> Self {
+        Self {
+            terms: sentence.terms(),
+            is_negated: sentence.has(Class::Negation),
+        }
+    }
+
+    /// Returns whether one of these sentences has every term of this demand, and is negated if it is.
+    pub fn is_made_by(&self, sentences: &[Self]) -> bool {
+        let has_all = |sentence: &Self| {
+            let has = |term: &Term| sentence.terms.iter().any(|it| it.text == term.text);
+            sentence.is_negated == self.is_negated && self.terms.iter().all(has)
+        };
+        !self.terms.is_empty() && sentences.iter().any(has_all)
+    }
 }
 
 /// Returns whether a prompt is about what a rule is about: it has two or more, and at least half, of

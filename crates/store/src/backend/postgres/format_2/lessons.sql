@@ -8,6 +8,7 @@ CREATE TABLE lessons (
     text string,
     clock string NOT NULL
 );
+CREATE INDEX ON lessons (id) WHERE universal;
 
 CREATE TABLE lesson_evidence (
     lesson string NOT NULL,

@@ -10,6 +10,7 @@ CREATE TABLE lessons (
     text TEXT,                  -- NULL once the evidence that it was worded from has gone
     clock TEXT NOT NULL
 );
+CREATE INDEX universal_lessons ON lessons (id) WHERE universal;
 
 CREATE TABLE lesson_evidence (
     lesson TEXT NOT NULL,
