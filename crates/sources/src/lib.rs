@@ -15,6 +15,7 @@ mod payload;
 mod project;
 mod read;
 mod reading;
+mod real_path;
 mod remote;
 mod repository;
 mod split;
@@ -23,7 +24,7 @@ mod walk;
 pub use commits::{Blamed, Commit};
 pub use conversation::{
     Actions, Change, CommitMention, FileEdit, RECALL_CLOSING, RECALL_OPENING, conversation_key,
-    gives_no_ids, is_absolute_path, joined_path, without_recalled,
+    gives_no_ids, is_absolute_path, joined_path, with_slashes, without_recalled,
 };
 pub use document::{Extractor, serve_extraction};
 pub use fence::Fence;
@@ -34,6 +35,7 @@ pub use project::{
 };
 pub use read::{Outcome, companions, read};
 pub use reading::{Bookmark, Mode, READER_VERSION, ReadError, ReadOptions};
+pub use real_path::real_path;
 pub use remote::{Remote, hosted_remote};
 pub use repository::{Repository, repository_of};
 pub use split::{SplitFile, SplitOptions, split};

@@ -5,7 +5,9 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use url::Url;
 
+use crate::real_path::real_path;
 use crate::remote::{self, Remote, hosted_remote};
 
 /// A git repository, as seen from one of its work trees.
@@ -30,7 +32,7 @@ pub fn repository_of(path: &Path) -> Option<Repository> {
 /// `commondir`, and is a project of its own.
 fn common_folder(own: &Path) -> Option<PathBuf> {
     match first_line(&own.join("commondir")) {
-        Some(common) => own.join(common).canonicalize().ok(),
+        Some(common) => real_path(&own.join(common)).ok(),
         // The main work tree has been renamed or removed, and this one still says where it was.
         None => {
             let trees = own.parent().filter(|it| it.ends_with("worktrees"))?;
@@ -85,12 +87,15 @@ impl Repository {
         let config = self.git_folder.join("config");
         let config = config.is_file().then(|| fs::read(config).ok())??;
         let address = remote::address_in(&String::from_utf8_lossy(&config))?;
-        let path = address.strip_prefix("file://").unwrap_or(&address);
-        let is_path = Path::new(path).is_absolute() || path.starts_with('.');
-        match hosted_remote(&address) {
-            Some(name) => Some(Remote::Hosted(name)),
-            None => is_path.then(|| Remote::Folder(self.root.join(path))),
+        if let Some(name) = hosted_remote(&address) {
+            return Some(Remote::Hosted(name));
         }
+        if address.starts_with("file://") {
+            let path = Url::parse(&address).ok()?.to_file_path();
+            return path.ok().map(Remote::Folder);
+        }
+        let is_path = Path::new(&address).is_absolute() || address.starts_with('.');
+        is_path.then(|| Remote::Folder(self.root.join(address)))
     }
 
     /// Returns the first entry of its reflog, which says when and how it was begun or cloned. A copy

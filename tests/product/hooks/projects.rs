@@ -162,6 +162,31 @@ fn an_agent_that_strays_is_still_at_work_for_the_project_that_opted_out() {
 }
 
 #[test]
+fn a_linked_work_tree_follows_the_opt_out_of_its_repository() {
+    let world = world();
+    world.write(
+        ".config/mempalace/config.json",
+        r#"{"hooks": {"ignore": ["~/merger"]}}"#,
+    );
+    for (project, tree, text) in [
+        ("merger", "trial", "Offer Initech four."),
+        ("shop", "basket", "Look at the basket."),
+    ] {
+        let common = world.write(format!("{project}/.git/worktrees/one/commondir"), "../..\n");
+        // Git writes forward slashes on Windows too.
+        let own = common
+            .parent()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .replace('\\', "/");
+        world.write(format!("{tree}/.git"), format!("gitdir: {own}\n"));
+        Chat::new(&world, tree).say("user", text).stop();
+    }
+    assert_eq!(stored(&world), ["Look at the basket."]);
+}
+
+#[test]
 fn a_turn_that_names_no_folder_is_judged_by_where_its_hook_ran() {
     let world = world();
     world.write("merger/mempalace.yaml", "capture: false");

@@ -28,7 +28,9 @@ mod tools;
 mod transcript;
 mod unknown;
 
-pub use actions::{Actions, Change, CommitMention, FileEdit, is_absolute_path, joined_path};
+pub use actions::{
+    Actions, Change, CommitMention, FileEdit, is_absolute_path, joined_path, with_slashes,
+};
 pub(crate) use bookmark::Checkpoint;
 pub use formats::gives_no_ids;
 pub(crate) use identity::is_uuid;

@@ -32,7 +32,7 @@ pub struct WalkOptions {
     /// Rules in the syntax of `.gitignore`, relative to the root.
     pub exclude_patterns: Vec<String>,
     pub include_subagents: bool,
-    /// Folders that are never entered, such as the palace's own.
+    /// Folders that are never entered, such as the palace's own. They are spelt as the root is.
     pub avoid: Vec<PathBuf>,
     pub fence: Fence,
 }
@@ -97,7 +97,6 @@ struct Walker<'a> {
     root: &'a Path,
     options: &'a WalkOptions,
     included: Vec<PathBuf>,
-    avoided: Vec<PathBuf>,
     pending: Vec<Folder>,
     walked: Walked,
 }
@@ -129,16 +128,10 @@ impl<'a> Walker<'a> {
                 ));
             }
         }
-        let avoided = options
-            .avoid
-            .iter()
-            .map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()))
-            .collect();
         Self {
             root,
             options,
             included,
-            avoided,
             pending: Vec::new(),
             walked,
         }
@@ -152,7 +145,12 @@ impl<'a> Walker<'a> {
             self.options,
             &mut self.walked.warnings,
         );
-        if self.avoided.iter().any(|avoided| avoided == self.root) {
+        if self
+            .options
+            .avoid
+            .iter()
+            .any(|avoided| avoided == self.root)
+        {
             self.walked.skipped.push((self.root.into(), Skip::Palace));
         } else {
             self.enter(&Folder {
@@ -213,7 +211,7 @@ impl<'a> Walker<'a> {
     ) -> io::Result<Option<Skip>> {
         let path = entry.path();
         let kind = entry.file_type()?;
-        if kind.is_dir() && self.avoided.contains(&path) {
+        if kind.is_dir() && self.options.avoid.contains(&path) {
             return Ok(Some(Skip::Palace));
         }
         let named_by_user = self.included.contains(&path);

@@ -54,7 +54,7 @@ impl Folder {
     fn with(files: &[(&str, &str)]) -> Self {
         let guard = TempDir::new().unwrap();
         let folder = Self {
-            root: guard.path().canonicalize().unwrap(),
+            root: sources::real_path(guard.path()).unwrap(),
             _guard: guard,
         };
         files

@@ -212,6 +212,15 @@ fn work_trees_and_clones_share_a_repositorys_identity() {
     let clone = repository_of(&folder.root.join("clone")).unwrap();
     assert_eq!(clone.remote(), Some(sources::Remote::Folder(main)));
     assert_ne!(clone.birth(), repository.birth());
+
+    let spaced = folder.root.join("main two");
+    let url = url::Url::from_file_path(&spaced).unwrap();
+    git(
+        &clone.root,
+        "Ines",
+        &["remote", "set-url", "origin", url.as_str()],
+    );
+    assert_eq!(clone.remote(), Some(sources::Remote::Folder(spaced)));
 }
 
 #[test]

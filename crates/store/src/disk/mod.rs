@@ -13,6 +13,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use model::{During, Result};
+use sources::real_path;
 
 pub use self::changes::{fingerprint, last_touched, settled_fingerprint};
 pub use self::drafts::{Draft, draft_beside, remove_abandoned_drafts, replace_file};
@@ -87,30 +88,20 @@ fn sync_names(folder: &Path) -> io::Result<()> {
 /// Returns the absolute path, with symbolic links resolved as far as it exists.
 pub fn resolve(path: &Path) -> PathBuf {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let resolved = absolute.canonicalize().unwrap_or_else(|_| {
+    real_path(&absolute).unwrap_or_else(|_| {
         let mut resolved = PathBuf::new();
         for part in absolute.components() {
             match part {
                 Component::ParentDir => drop(resolved.pop()),
                 Component::Normal(name) => {
                     resolved.push(name);
-                    resolved = resolved.canonicalize().unwrap_or(resolved);
+                    resolved = real_path(&resolved).unwrap_or(resolved);
                 }
                 _ => resolved.push(part),
             }
         }
         resolved
-    });
-    match resolved
-        .to_str()
-        .and_then(|text| text.strip_prefix(r"\\?\"))
-        .filter(|_| cfg!(windows))
-    {
-        Some(plain) => plain
-            .strip_prefix(r"UNC\")
-            .map_or_else(|| plain.into(), |share| format!(r"\\{share}").into()),
-        None => resolved,
-    }
+    })
 }
 
 /// Returns whether this process may write to the file, or create files in the folder.

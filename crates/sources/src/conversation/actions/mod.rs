@@ -137,8 +137,8 @@ impl Actions {
 /// another system.
 pub fn joined_path(folder: &str, path: &str) -> String {
     let whole = match is_absolute_path(path) || folder.is_empty() {
-        true => path.replace('\\', "/"),
-        false => format!("{folder}/{path}").replace('\\', "/"),
+        true => with_slashes(path),
+        false => with_slashes(&format!("{folder}/{path}")),
     };
     let mut names = Vec::new();
     for name in whole.split('/').filter(|name| !matches!(*name, "" | ".")) {
@@ -150,6 +150,16 @@ pub fn joined_path(folder: &str, path: &str) -> String {
     }
     let root = if whole.starts_with('/') { "/" } else { "" };
     format!("{root}{}", names.join("/"))
+}
+
+/// Writes a path of any system with `/`, and with a capital for its drive, since editors on Windows
+/// write `c:` where terminals write `C:`.
+pub fn with_slashes(path: &str) -> String {
+    let mut path = path.replace('\\', "/");
+    if path.get(1..3) == Some(":/") {
+        path[..1].make_ascii_uppercase();
+    }
+    path
 }
 
 /// Tells whether a path is absolute on any system, or starts from a home folder.
