@@ -40,7 +40,7 @@ impl Recorded {
 pub(crate) fn path_of(directory: &str) -> PathBuf {
     match Path::new(directory).is_absolute() {
         true => disk::resolve(directory.as_ref()),
-        false => directory.replace('\\', "/").into(),
+        false => sources::with_slashes(directory).into(),
     }
 }
 

@@ -254,8 +254,8 @@ impl<'a> Regrouping<'a> {
             // In a pool or another layout, each conversation had a work tree of its own.
             let is_own_tree = self.layout_of(&directory).is_some();
             let top = match is_own_tree {
-                true => path_text(&directory).replace('\\', "/"),
-                false => root.path.replace('\\', "/"),
+                true => sources::with_slashes(&path_text(&directory)),
+                false => sources::with_slashes(&root.path),
             };
             sql::each_tool_turn(
                 &snapshot,

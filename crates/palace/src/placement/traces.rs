@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sources::{is_absolute_path, with_slashes};
+
 /// The most files that are kept of one folder.
 const MAX_FILES: usize = 400;
 
@@ -32,12 +34,13 @@ pub(super) struct Traces {
 }
 
 impl Traces {
-    /// Notes a call of a tool that was made in the work tree `top`.
+    /// Notes a call of a tool that was made in the work tree `top`, which is written with `/`.
     pub fn note_call(&mut self, text: &str, top: &str) {
         let leaves = |command: &str| {
             text.match_indices(command).any(|(at, _)| {
                 let target = text[at + command.len()..].trim_start_matches(['"', '\'']);
-                target.starts_with(['/', '~', '$']) && !target.starts_with(top)
+                let target = with_slashes(&target[..target.floor_char_boundary(top.len().max(3))]);
+                (is_absolute_path(&target) || target.starts_with('$')) && !target.starts_with(top)
                     || target.starts_with("..")
             })
         };
@@ -45,9 +48,9 @@ impl Traces {
         self.has_strayed |= text.contains("git clone");
         for (number, line) in text.lines().enumerate() {
             let labelled = PATH_LABELS.iter().find_map(|it| line.strip_prefix(it));
-            let is_bare = number == 0 && line.starts_with('/') && text.trim_end() == line;
+            let is_bare = number == 0 && is_absolute_path(line) && text.trim_end() == line;
             if let Some(path) = labelled.or(is_bare.then_some(line)) {
-                self.note_file(&path.trim().replace('\\', "/"), top);
+                self.note_file(&with_slashes(path.trim()), top);
             }
         }
     }
@@ -56,7 +59,7 @@ impl Traces {
         let inside = path.strip_prefix(top).and_then(|it| it.strip_prefix('/'));
         let (files, path) = match inside {
             Some(relative) => (&mut self.files, relative),
-            None if path.starts_with('/') => (&mut self.outside, path),
+            None if is_absolute_path(path) => (&mut self.outside, path),
             None => (&mut self.files, path),
         };
         let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
@@ -133,6 +136,29 @@ mod tests {
             traces.remotes(),
             ["example.org/acme/tides", "example.org/acme/tide"]
         );
+    }
+
+    #[test]
+    fn paths_with_a_drive_are_read_like_any_other() {
+        let mut traces = Traces::default();
+        for call in [
+            r"c:\code\tide\src\moon.rs",
+            r"file_path: C:\code\tide\docs\gauges.md",
+            r"file_path: D:\other\ebb.rs",
+            r#"command: cd "D:\other" && git push"#,
+        ] {
+            traces.note_call(call, "C:/code/tide");
+        }
+        traces.note_result(PUSH);
+        assert_eq!(traces.remotes(), [""; 0]);
+        traces.note_call(r"command: cd c:\code\tide\src && git push", "C:/code/tide");
+        traces.note_result(PUSH);
+        assert_eq!(traces.remotes().len(), 2);
+        assert_eq!(
+            Vec::from_iter(traces.files),
+            ["docs/gauges.md", "src/moon.rs"]
+        );
+        assert_eq!(Vec::from_iter(traces.outside), ["D:/other/ebb.rs"]);
     }
 
     #[test]

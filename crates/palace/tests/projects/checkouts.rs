@@ -31,7 +31,7 @@ fn a_search_prefers_its_own_checkout_and_marks_anothers() {
     for (here, own, there) in [("shop", "Limit 3", "trial"), ("trial", "Limit 99", "shop")] {
         let from = scene.home.join(here);
         let hits = search(&scene.palace, &from, "limit");
-        let file = path(&format!("{here}/notes.md"));
+        let file = from.join("notes.md").to_str().unwrap().to_owned();
         assert_eq!(hits[0], (paragraph(own), file.clone(), None));
         assert_eq!(hits[1].2, Some(path(there)));
         let common = search(&scene.palace, &from, "common").remove(0);

@@ -219,3 +219,18 @@ fn a_wing_that_the_user_chose_is_not_joined_to_another() {
     scene.mine("tide");
     assert_eq!(scene.wing_of("A trial."), "mine");
 }
+
+#[test]
+fn an_editor_and_a_terminal_on_windows_name_one_folder() {
+    let scene = Scene::new();
+    for (session, folder) in [("editor", r"q:\code\shop"), ("terminal", r"Q:\code\shop")] {
+        let line = json!({
+            "type": "user", "uuid": session, "sessionId": session, "cwd": folder,
+            "timestamp": "2026-03-01T09:00:00Z",
+            "message": {"role": "user", "content": format!("Said in the {session}.")},
+        });
+        scene.write(&format!("chats/{session}.jsonl"), &format!("{line}\n"));
+    }
+    scene.mine("chats");
+    assert!(wings(&scene.palace).values().eq([&["shop"]; 2]));
+}

@@ -13,6 +13,7 @@ use palace::transfer::Selection;
 use palace::{Palace, Settings};
 use serde_json::{Value, json};
 use store::backend::Address;
+use store::disk;
 
 pub struct Scene {
     _folder: tempfile::TempDir,
@@ -23,7 +24,7 @@ pub struct Scene {
 impl Scene {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let home = folder.path().canonicalize().unwrap().join("ines");
+        let home = disk::resolve(folder.path()).join("ines");
         fs::create_dir(&home).unwrap();
         Self {
             palace: open(&home, "palace"),
