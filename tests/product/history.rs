@@ -334,7 +334,8 @@ fn why_follows_renames_by_agents_and_by_git() {
     commit(&world, "2026-03-11", "Name it for what it gives");
     assert_eq!(why(&world, "src/height.rs:2"), [SECOND]);
 
-    std::fs::remove_dir_all(world.home.join("harbour/.git/objects")).unwrap();
+    let objects = world.home.join("harbour/.git/objects");
+    std::fs::rename(&objects, objects.with_extension("lost")).unwrap();
     assert_eq!(why(&world, "src/height.rs:2"), [""; 0]);
     let moving = json!({"command": "git mv src/tide.rs src/level.rs && git mv src lib"});
     Chat::new(4, "2026-03-12", world.home.join("harbour"))

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::world::{World, strings, transcript_line};
+use crate::world::{World, said_in, strings, transcript_line};
 
 const PRESS: &str = "The cider press is cleaned with hot water after every batch.";
 
@@ -76,6 +76,19 @@ fn the_summary_accounts_for_every_file() {
         1,
         "a failed file is tried again"
     );
+}
+
+#[test]
+fn a_palace_inside_the_folder_is_not_mined() {
+    let world = World::without_model().with("MEMPALACE_PALACE_PATH", "~/orchard/memory");
+    world.write("orchard/pears.md", "Pears ripen off the tree.");
+    world.ok(&["mine", "orchard"]);
+    world.write(
+        "orchard/memory/rooms/plan.md",
+        "A plan of the palace's own.",
+    );
+    world.ok(&["mine", "orchard"]);
+    assert_eq!(world.texts(), ["Pears ripen off the tree."]);
 }
 
 #[test]
@@ -418,11 +431,10 @@ fn a_conversation_goes_to_the_wing_of_its_repository() {
     let world = World::without_model();
     world.write("Tide-Table/.git/HEAD", "ref: refs/heads/main\n");
     world.write("Tide-Table/src/main.rs", "fn main() {}");
-    let directory = json!(world.home.join("Tide-Table/src")).to_string();
+    let line = transcript_line("a", 1, "user", NOON, "Keep UTC.");
     world.write(
         "chats/a.jsonl",
-        transcript_line("a", 1, "user", NOON, "Keep UTC.")
-            .replace("\"/home/ines/billing\"", &directory),
+        said_in(world.home.join("Tide-Table/src"), &line),
     );
     world.ok(&["mine", "chats"]);
     world.ok(&["mine", "Tide-Table"]);

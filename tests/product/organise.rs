@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::chat::{MockChat, response};
-use crate::world::{CLI, Output, World, strings, transcript_line};
+use crate::world::{CLI, Output, World, said_in, strings, transcript_line};
 
 const NOON: &str = "2026-03-10T12:00:00Z";
 const KEY: &str = "sk-very-secret";
@@ -75,8 +75,8 @@ fn set(texts: &[&str]) -> BTreeSet<String> {
 }
 
 fn turn(project: &str, number: u32, text: &str) -> String {
-    transcript_line(project, number, "user", NOON, text)
-        .replace("/home/ines/billing", &format!("/home/ines/{project}"))
+    let line = transcript_line(project, number, "user", NOON, text);
+    said_in(format!("/home/ines/{project}"), &line)
 }
 
 #[test]

@@ -1,14 +1,14 @@
 //! `watch`, as a process beside the one that changes files.
-#![cfg(unix)]
 
 use std::fs;
 use std::io::Write;
+use std::path::{MAIN_SEPARATOR, Path};
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
 
-use crate::world::{CLI, World, strings, transcript_line};
+use crate::world::{BILLING, CLI, World, strings, transcript_line};
 
 /// Far shorter than the time between surveys, so only a notice can explain a change that is seen within it.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -34,9 +34,16 @@ impl Watcher {
         )
     }
 
+    /// Checks that it still runs, and that it ends well when it is asked to. On Windows, which has
+    /// no signal for that, it is killed.
     fn stop(mut self) {
-        kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
-        assert!(self.0.wait().unwrap().success());
+        assert_eq!(self.0.try_wait().unwrap(), None);
+        #[cfg(unix)]
+        {
+            use rustix::process::{Pid, Signal, kill_process};
+            kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
+            assert!(self.0.wait().unwrap().success());
+        }
     }
 }
 
@@ -117,13 +124,13 @@ fn a_folder_is_mirrored_as_it_changes() {
     {
         let niceness = |process| rustix::process::getpriority_process(process).unwrap();
         assert_eq!(
-            niceness(Some(Pid::from_child(&watcher.0))),
+            niceness(Some(rustix::process::Pid::from_child(&watcher.0))),
             (niceness(None) + 10).min(19)
         );
     }
     watcher.stop();
     assert!(
-        log(&world).contains("~/notes: 1 drawer from 1 file"),
+        log(&world).contains(&format!("~{MAIN_SEPARATOR}notes: 1 drawer from 1 file")),
         "{}",
         log(&world)
     );
@@ -148,7 +155,12 @@ fn histories_are_followed_from_before_they_exist() {
         .unwrap();
     comes_to_hold(&world, &["A note.", "First.", "Second."]);
 
-    fs::remove_dir_all(world.home.join(".claude")).unwrap();
+    // Under Wine a folder that is watched cannot be removed.
+    let gone = match cfg!(windows) {
+        true => ".claude/projects/p",
+        false => ".claude",
+    };
+    fs::remove_dir_all(world.home.join(gone)).unwrap();
     world.write(".claude/projects/q/two.jsonl", turn(3, "Third."));
     comes_to_hold(&world, &["A note.", "First.", "Second.", "Third."]);
     watcher.stop();
@@ -174,7 +186,7 @@ fn an_agents_memory_is_followed_with_its_history() {
 #[test]
 fn a_conversation_of_no_known_folder_stays_out_once_a_project_has_opted_out() {
     let world = World::without_model();
-    let line = serde_json::json!({
+    let line = json!({
         "type": "user", "uuid": "u1", "sessionId": "nowhere", "timestamp": "2026-03-01T09:00:00Z",
         "message": {"role": "user", "content": "Said in some folder."},
     });
@@ -208,7 +220,8 @@ fn a_folder_that_goes_is_told_of_and_awaited() {
     let watcher = Watcher::start(&world, &["notes"]);
     comes_to_hold(&world, &["Here."]);
     fs::rename(world.home.join("notes"), world.home.join("away")).unwrap();
-    eventually(&world, || log(&world).contains("cannot mine ~/notes"));
+    let complaint = format!("cannot mine ~{MAIN_SEPARATOR}notes");
+    eventually(&world, || log(&world).contains(&complaint));
     world.write("notes/a.md", "Back.");
     comes_to_hold(&world, &["Back."]);
     watcher.stop();
@@ -223,7 +236,7 @@ fn it_pauses_while_the_settings_are_faulty_and_then_obeys_them() {
     let watcher = Watcher::start(&world, &["notes", "--agents"]);
     comes_to_hold(&world, &["Apples keep."]);
 
-    let settings = r#"{"hooks": {"ignore": ["/home/ines"]}}"#;
+    let settings = json!({"hooks": {"ignore": [Path::new(BILLING).parent()]}}).to_string();
     world.write(".config/mempalace/config.json", format!("{settings},"));
     eventually(&world, || {
         log(&world).contains("trailing characters at line 1")

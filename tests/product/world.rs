@@ -15,6 +15,12 @@ pub const CLI: &str = env!("CARGO_BIN_EXE_mempalace");
 
 pub const MCP: &str = env!("CARGO_BIN_EXE_mempalace-mcp");
 
+/// The folder of the invented conversations, which is on no disk.
+pub const BILLING: &str = match cfg!(windows) {
+    true => r"C:\Users\ines\billing",
+    false => "/home/ines/billing",
+};
+
 const NAMESPACE: &str = "MEMPALACE_PGVECTOR_NAMESPACE";
 
 /// The developer's own cache, so that a model is downloaded once and not for each test.
@@ -376,9 +382,15 @@ pub fn transcript_line(session: &str, number: u32, role: &str, time: &str, text:
         "uuid": format!("00000000-0000-4000-8000-{number:012}"),
         "sessionId": session,
         "timestamp": time,
-        "cwd": "/home/ines/billing",
+        "cwd": BILLING,
         "gitBranch": "main",
         "message": {"role": role, "content": text},
     });
     format!("{line}\n")
+}
+
+/// The same lines of a transcript, said in `folder` and not in [`BILLING`].
+pub fn said_in(folder: impl AsRef<Path>, lines: &str) -> String {
+    let [old, new] = [json!(BILLING), json!(folder.as_ref())].map(|path| path.to_string());
+    lines.replace(&old, &new)
 }

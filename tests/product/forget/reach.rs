@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{add, assert_sound, holding, id_with, mine_afresh, prompts, texts};
 use crate::hooks::{hook, set_up};
 use crate::transfer;
-use crate::world::{World, strings, transcript_line};
+use crate::world::{BILLING, World, strings, transcript_line};
 
 #[test]
 fn a_string_goes_as_a_whole_word_unless_told_otherwise() {
@@ -270,13 +270,11 @@ fn a_forget_reaches_the_turns_that_wait_for_a_team() {
         .unwrap()
         .local_addr()
         .unwrap();
-    let team =
-        json!({"server_url": format!("http://{closed}"), "team_projects": ["/home/ines/billing"]});
+    let team = json!({"server_url": format!("http://{closed}"), "team_projects": [BILLING]});
     let save = |session: &str, first, said: &[&str]| {
         world.write(".config/mempalace/config.json", team.to_string());
         let path = world.write(format!("{session}.jsonl"), prompts(session, first, said));
-        let payload =
-            json!({"session_id": session, "transcript_path": path, "cwd": "/home/ines/billing"});
+        let payload = json!({"session_id": session, "transcript_path": path, "cwd": BILLING});
         hook(&world, "claude-code", "stop", &payload);
         world.write(".config/mempalace/config.json", "{}");
     };

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{bare_world, parsed, typed};
 use crate::hooks::{hook, stored};
-use crate::world::{CLI, World, transcript_line};
+use crate::world::{CLI, World, said_in, transcript_line};
 
 const SETTINGS: &str = ".config/mempalace/config.json";
 
@@ -18,7 +18,7 @@ fn converse(world: &World, number: u32, folder: &str, text: &str) -> Value {
     std::fs::create_dir_all(&folder).unwrap();
     let session = format!("s{number}");
     let line = transcript_line(&session, number, "user", "2026-09-15T10:00:00Z", text);
-    let line = line.replace("/home/ines/billing", folder.to_str().unwrap());
+    let line = said_in(&folder, &line);
     let path = world.write(format!(".claude/projects/p/{session}.jsonl"), line);
     json!({"session_id": session, "transcript_path": path, "cwd": folder})
 }

@@ -5,16 +5,16 @@ use serde_json::{Value, json};
 use super::{eventually, token};
 use crate::hooks::{hook, set_up, stored};
 use crate::hub::Hub;
-use crate::world::{MCP, Server, World, strings, transcript_line};
+use crate::world::{BILLING, MCP, Server, World, strings, transcript_line};
 
 const DECISION: &str = "We decided to round invoices with ledger code QX-4471.";
 
 fn laptop(hub: &Hub, secret: &str) -> World {
     let world = set_up(World::without_model());
     let projects = [
-        "/home/ines/billing",
-        "/home/bo/billing",
-        "/home/ines/garden",
+        BILLING,
+        &BILLING.replace("ines", "bo"),
+        &BILLING.replace("billing", "garden"),
         "~/garden",
     ];
     let settings = json!({"team_projects": projects}).to_string();
@@ -37,7 +37,7 @@ fn stop(world: &World, session: &str, prompts: &[&str]) -> Value {
         world,
         "claude-code",
         "stop",
-        &json!({"session_id": session, "transcript_path": path, "cwd": "/home/ines/billing"}),
+        &json!({"session_id": session, "transcript_path": path, "cwd": BILLING}),
     )
 }
 
@@ -75,7 +75,7 @@ fn one_laptop_recalls_what_another_saved() {
     assert_eq!(server.json(&["token", "log"])["writes"][0]["token"], "ada");
     assert!(!ada.palace.exists());
 
-    let start = json!({"session_id": "other", "cwd": "/home/bo/billing"});
+    let start = json!({"session_id": "other", "cwd": BILLING.replace("ines", "bo")});
     assert!(
         hook(&bo, "claude-code", "session-start", &start)
             .to_string()
@@ -151,7 +151,8 @@ fn hooks_neither_recall_from_another_wing_nor_add_to_its_conversations() {
     let ada = laptop(&hub, &ada);
     let guest = laptop(&hub, &guest);
     stop(&ada, "one", &[DECISION]);
-    let asking = json!({"session_id": "two", "cwd": "/home/ines/billing", "prompt": "What was decided about QX-4471?"});
+    let asking =
+        json!({"session_id": "two", "cwd": BILLING, "prompt": "What was decided about QX-4471?"});
     for (world, is_told) in [(&guest, false), (&ada, true)] {
         let said =
             ["prompt", "session-start"].map(|event| hook(world, "claude-code", event, &asking));

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::{Member, token};
 use crate::hub::Hub;
-use crate::world::{World, strings, transcript_line};
+use crate::world::{BILLING, World, strings, transcript_line};
 
 /// In all that the hidden wing holds, and in no request that is checked for it.
 const HIDDEN_WORD: &str = "zanzibar";
@@ -75,8 +76,7 @@ fn stock(world: &World, wing: &str, word: &str) -> Value {
         "",
     ))
     .unwrap();
-    let input =
-        json!({"file_path": "/home/ines/billing/kiln.md", "content": format!("Fired in {word}.")});
+    let input = json!({"file_path": Path::new(BILLING).join("kiln.md"), "content": format!("Fired in {word}.")});
     edit["message"]["content"] =
         json!([{"type": "tool_use", "id": word, "name": "Write", "input": input}]);
     world.write(format!("{wing}/chat.jsonl"), format!("{line}{edit}\n"));

@@ -1,7 +1,7 @@
 //! Second processes: this test binary, started again with a part to play.
 
 use std::io::{BufRead, BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ChildStdout, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -40,6 +40,11 @@ pub enum Part {
     },
     ReapUntilToldToStop {
         folder: PathBuf,
+    },
+    /// Says the path of each file below the folder whose bytes hold the word.
+    NameFilesWith {
+        folder: PathBuf,
+        word: String,
     },
     /// At the `at`th fail point, says its name and is killed or gets an error. Says "done" if the action succeeds.
     Act {
@@ -86,6 +91,7 @@ fn play() {
         }
         Part::Contend { folder, rounds } => source_locks::contend(&folder, rounds),
         Part::ReapUntilToldToStop { folder } => source_locks::reap_until_told_to_stop(&folder),
+        Part::NameFilesWith { folder, word } => name_files_with(&folder, &word),
         Part::Act {
             scene,
             action,
@@ -109,6 +115,17 @@ fn play() {
             if scene.perform(&scene.open(), &action).is_ok() {
                 say("done");
             }
+        }
+    }
+}
+
+fn name_files_with(folder: &Path, word: &str) {
+    for entry in folder.read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            name_files_with(&path, word);
+        } else if String::from_utf8_lossy(&std::fs::read(&path).unwrap()).contains(word) {
+            say(&path.to_string_lossy());
         }
     }
 }

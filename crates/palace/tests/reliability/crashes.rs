@@ -175,11 +175,11 @@ fn a_forget_has_either_not_begun_or_is_finished_by_the_next_run() {
             assert_eq!(found(palace, "about kept").len(), 4, "{when}");
             if found(palace, "quillon").is_empty() {
                 // Another process reads them, since closing the database here would drop this one's locks.
-                let grep = std::process::Command::new("grep")
-                    .args(["-rqa", "quillon"])
-                    .arg(scene.folder())
-                    .status();
-                assert_eq!(grep.unwrap().code(), Some(1), "{when}");
+                let holders = Child::start(&Part::NameFilesWith {
+                    folder: scene.folder(),
+                    word: "quillon".into(),
+                });
+                assert_eq!(holders.finish(), [""; 0], "{when}");
             } else {
                 assert!(
                     !is_acknowledged && !was_unfinished && when.starts_with("step 0,"),

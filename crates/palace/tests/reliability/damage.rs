@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use fastrand::Rng;
@@ -34,7 +35,11 @@ pub fn spoil(path: &Path, random: &mut Rng) {
     }
     // File times are coarse, and damage within the same tick as the writing would look like none.
     std::thread::sleep(std::time::Duration::from_millis(12));
-    fs::write(path, bytes).unwrap();
+    let mut file = fs::File::options().write(true).open(path).unwrap();
+    file.write_all(&bytes).unwrap();
+    // Windows lets nobody cut short a file that is mapped, which then stays whole.
+    let cut = file.set_len(bytes.len() as u64);
+    assert!(cut.is_ok() || cfg!(windows), "{cut:?}");
 }
 
 fn change_database(scene: &Scene, change: impl FnOnce(&mut Vec<u8>)) {
