@@ -544,6 +544,26 @@ fn a_salvaged_palace_goes_on_counting() {
     assert_eq!(standing(&world), json!([["claimed", "a"]]));
 }
 
+#[cfg(windows)]
+#[test]
+fn launch_starts_a_runner_that_npm_installed() {
+    let world = World::without_model();
+    world.write("bin/codex.cmd", "@echo ran %1\r\n@exit /b 7\r\n");
+    let others = std::env::var("PATH").unwrap();
+    let path = format!("{};{others}", world.home.join("bin").display());
+    let world = world.with("PATH", &path);
+    let git = |line: &str| Output::from(world.command("git", &words(line)).output().unwrap()).out;
+    git("init -b main shop");
+    git("-C shop -c user.name=t -c user.email=t@example.com commit --allow-empty -m first");
+    let task = create_task(&world, "a", &git("-C shop rev-parse HEAD")[..10]);
+    let line = format!("task launch --workspace shop --runner codex {task}");
+    let launched = world.run(&words(&line));
+    assert!(
+        launched.code == 7 && launched.out.contains("ran exec"),
+        "{launched:?}"
+    );
+}
+
 #[cfg(unix)]
 #[test]
 fn launch_starts_a_runner_only_in_the_right_checkout() {

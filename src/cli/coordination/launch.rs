@@ -1,6 +1,5 @@
 //! `task launch`: starting a headless agent in a checkout that is exactly where the task begins.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
@@ -12,6 +11,7 @@ use serde_json::Value;
 use store::disk;
 
 use super::Run;
+use crate::hosts::on_path;
 use crate::render::{self, Safe, events};
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -84,6 +84,10 @@ impl Launch {
             ),
             Runner::Claude => ("claude", vec!["--print".as_ref()]),
         };
+        // On Windows npm installs a `.cmd`, which `Command` does not look for.
+        let Some(path) = on_path(program).next() else {
+            bail!("{program} is not on the PATH");
+        };
         if !run.json {
             render::print(&format!(
                 "Launching {} with {program} as {}\n",
@@ -92,19 +96,13 @@ impl Launch {
             ))?;
         }
         let prompt = events::handoff(&request, Some(agent));
-        match Command::new(program)
+        let ended = Command::new(path)
             .args(options)
             .arg(prompt)
             .current_dir(&workspace)
             .status()
-        {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                bail!("{program} is not on the PATH")
-            }
-            ended => Ok(exit_code(
-                ended.with_context(|| format!("cannot start {program}"))?,
-            )),
-        }
+            .with_context(|| format!("cannot start {program}"))?;
+        Ok(exit_code(ended))
     }
 
     fn worker<'a>(&'a self, request: &'a Message) -> Result<&'a str> {
