@@ -10,7 +10,7 @@ mod sharing;
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
 use model::{During, Result};
 use sources::real_path;
@@ -96,6 +96,10 @@ pub fn resolve(path: &Path) -> PathBuf {
                 Component::Normal(name) => {
                     resolved.push(name);
                     resolved = real_path(&resolved).unwrap_or(resolved);
+                }
+                // A drive that is not there cannot tell how its letter is written.
+                Component::Prefix(prefix) if matches!(prefix.kind(), Prefix::Disk(_)) => {
+                    resolved.push(prefix.as_os_str().to_ascii_uppercase());
                 }
                 _ => resolved.push(part),
             }
