@@ -1,5 +1,4 @@
 //! `setup`, and what `doctor` says of the hosts. The real hosts are tried by hand, with `tests/hosts/check.py`.
-#![cfg(target_os = "linux")]
 
 mod assistants;
 mod connection;
@@ -8,14 +7,14 @@ mod plugins;
 mod projects;
 
 use std::collections::BTreeMap;
+use std::fs::Permissions;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::world::{CLI, MCP, Output, Server, World, strings, transcript_line};
+use crate::world::{BILLING, CLI, MCP, Output, Server, World, strings, transcript_line};
 
 const ALL: &str = "claude-code,claude-desktop,codex,gemini,cursor,opencode,copilot,vscode";
 
@@ -23,13 +22,66 @@ const CLAUDE: &str = ".claude/settings.json";
 
 const TRANSCRIPT: &str = ".claude/projects/-home-ines-billing/one.jsonl";
 
+/// The folder in which desktop programs keep their settings.
+const APPLICATIONS: &str = if cfg!(windows) {
+    "AppData/Roaming"
+} else if cfg!(target_os = "macos") {
+    "Library/Application Support"
+} else {
+    ".config"
+};
+
+/// A program's path, as `setup` writes it in a host's files.
+fn written(program: &str) -> String {
+    sources::with_slashes(&store::disk::path_text(&store::disk::resolve(
+        program.as_ref(),
+    )))
+}
+
+/// A message, with the separators of its paths as on Unix.
+fn with_slashes(message: &str) -> String {
+    message.replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// The words with which a host runs a hook's line. Wine has neither bash nor PowerShell, so on
+/// Windows the line is split here.
+fn words_of_line(line: &Value) -> Vec<String> {
+    let line = line.as_str().unwrap();
+    match cfg!(windows) {
+        true => shlex::split(line.trim_start_matches("& ")).unwrap(),
+        false => ["/bin/sh", "-c", line].map(String::from).into(),
+    }
+}
+
+/// The words with which Claude Code runs its hook for the end of a turn.
+fn words_of_stop(world: &World) -> Vec<String> {
+    let handler = parsed(world, CLAUDE)["hooks"]["Stop"][0]["hooks"][0].take();
+    match handler["args"].is_array() {
+        true => words_of_entry(&handler),
+        false => words_of_line(&handler["command"]),
+    }
+}
+
+/// The `command` and the `args` of an entry that needs no shell.
+fn words_of_entry(entry: &Value) -> Vec<String> {
+    let words = [&entry["command"]].into_iter();
+    let words = words.chain(entry["args"].as_array().unwrap());
+    words.map(|word| word.as_str().unwrap().into()).collect()
+}
+
+fn command_of(world: &World, words: &[String]) -> Command {
+    let mut command = world.command(&words[0], &[]);
+    command.args(&words[1..]);
+    command
+}
+
 /// With nothing on its `PATH`, so that this machine's agents are not found.
 fn bare_world() -> World {
     World::without_model().with("PATH", "")
 }
 
 /// The mode and the content, or the link's target, of everything in the home that is not mempalace's own.
-fn snapshot(world: &World) -> BTreeMap<PathBuf, (u32, String)> {
+fn snapshot(world: &World) -> BTreeMap<PathBuf, (Permissions, String)> {
     let mut found = BTreeMap::new();
     let mut pending = vec![world.home.clone()];
     while let Some(folder) = pending.pop() {
@@ -51,7 +103,7 @@ fn snapshot(world: &World) -> BTreeMap<PathBuf, (u32, String)> {
                 }
                 Err(_) => std::fs::read(path).unwrap().escape_ascii().to_string(),
             };
-            found.insert(name, (about.permissions().mode(), content));
+            found.insert(name, (about.permissions(), content));
         }
     }
     found.remove(Path::new(".config"));
@@ -74,7 +126,10 @@ fn verdict_on_agents(world: &World) -> String {
         .iter()
         .filter(|finding| finding["subject"] == "agent");
     of_agents
-        .map(|finding| format!("{} {}", finding["level"].as_str().unwrap(), finding["text"]))
+        .map(|finding| {
+            let [level, text] = ["level", "text"].map(|key| finding[key].as_str().unwrap());
+            format!("{level} {}\n", with_slashes(text))
+        })
         .collect()
 }
 
@@ -103,11 +158,9 @@ fn say(world: &World, text: &str) -> PathBuf {
 
 /// Fires the hook that is in Claude Code's settings, as Claude Code does.
 fn fire_stop(world: &World, transcript: &Path) {
-    let line = parsed(world, CLAUDE)["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
-    let payload =
-        json!({"session_id": "one", "transcript_path": transcript, "cwd": "/home/ines/billing"});
+    let payload = json!({"session_id": "one", "transcript_path": transcript, "cwd": BILLING});
     let output = typed(
-        world.command("/bin/sh", &["-c", line.as_str().unwrap()]),
+        command_of(world, &words_of_stop(world)),
         &payload.to_string(),
     );
     assert_eq!((output.code, output.out.trim()), (0, "{}"), "{output:?}");
@@ -147,7 +200,7 @@ fn it_finds_the_hosts_imports_their_history_and_proves_the_way() {
     let entry = &parsed(&world, ".claude.json")["mcpServers"]["mempalace"];
     assert_eq!(
         (&entry["command"], &entry["args"]),
-        (&json!(MCP), &json!(["--tools", "core"]))
+        (&json!(written(MCP)), &json!(["--tools", "core"]))
     );
     let mut server = Server::start(world.command(MCP, &["--tools", "core"]));
     assert!(
@@ -209,9 +262,7 @@ fn nothing_is_changed_without_a_yes() {
     say(&world, "Not to be imported.");
     let before = snapshot(&world);
     assert!(
-        world
-            .ok(&["setup", "--dry-run"])
-            .contains("+++ ~/.claude/settings.json\n")
+        with_slashes(&world.ok(&["setup", "--dry-run"])).contains("+++ ~/.claude/settings.json\n")
     );
     for input in ["", "n\n", "diff\nwhat\nno\n"] {
         let output = typed(world.command(CLI, &["setup"]), input);
@@ -233,7 +284,7 @@ fn a_project_that_opted_out_is_not_imported_until_it_opts_in() {
     say(&world, "A private matter.");
     world.write(
         ".config/mempalace/config.json",
-        r#"{"hooks": {"ignore": ["/home/ines/billing"]}}"#,
+        json!({"hooks": {"ignore": [BILLING]}}).to_string(),
     );
     assert!(world.ok(&["setup", "--yes"]).contains("capture is off (1)"));
     assert_eq!(world.texts(), [""; 0]);
@@ -306,10 +357,13 @@ fn a_chosen_palace_is_named_in_the_hooks_and_never_left_by_accident() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_check_fails_when_the_server_does_not_work() {
+    use std::os::unix::fs::PermissionsExt;
+
     let world = bare_world();
     let server = world.write("bin/mempalace-mcp", "#!/bin/sh\necho broken >&2; exit 3\n");
-    std::fs::set_permissions(&server, std::fs::Permissions::from_mode(0o755)).unwrap();
+    std::fs::set_permissions(&server, Permissions::from_mode(0o755)).unwrap();
     let program = server.with_file_name("mempalace");
     // Copied by another process, since a file that this one had open for writing may be too busy to run.
     assert!(
@@ -365,8 +419,9 @@ fn doctor_follows_a_host_from_unwired_to_saving_to_broken() {
         wired.replacen('{', r#"{"enabledPlugins": {"mempalace@x": true},"#, 1),
     );
     expect("warning", "a second set of tools");
-    world.write(CLAUDE, wired.replace(CLI, "/gone/mempalace"));
-    expect("fault", "runs /gone/mempalace, which is gone");
+    let gone = written("/gone/mempalace");
+    world.write(CLAUDE, wired.replace(&written(CLI), &gone));
+    expect("fault", &format!("runs {gone}, which is gone"));
     assert!(world.ok(&["setup", "--yes"]).contains("update 6 hooks"));
     assert_eq!(read(&world, CLAUDE), wired);
     world.write(
@@ -394,13 +449,10 @@ fn a_transcript_that_copilot_writes_after_its_last_hook_is_not_lost() {
     let fire = |event: &str, session: &str| {
         let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
         let payload = json!({"sessionId": session, "timestamp": now, "cwd": world.home});
-        let line = hooks["hooks"][event][0]["bash"].as_str().unwrap();
+        let shell = if cfg!(windows) { "powershell" } else { "bash" };
+        let words = words_of_line(&hooks["hooks"][event][0][shell]);
         assert_eq!(
-            typed(
-                world.command("/bin/sh", &["-c", line]),
-                &payload.to_string()
-            )
-            .code,
+            typed(command_of(&world, &words), &payload.to_string()).code,
             0
         );
     };

@@ -193,7 +193,7 @@ impl World {
             .env_clear()
             .stdin(Stdio::null());
         command.envs(
-            ["PATH", "SYSTEMROOT"]
+            ["PATH", "PATHEXT", "SYSTEMROOT"]
                 .iter()
                 .filter_map(|name| Some((name, std::env::var_os(name)?))),
         );

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{bare_world, parsed, read, snapshot, typed, verdict_on_agents};
+use super::{
+    bare_world, command_of, parsed, read, snapshot, typed, verdict_on_agents, words_of_line,
+    written,
+};
 use crate::world::{CLI, MCP, Server, World, strings};
 
 const SETUP: [&str; 4] = [
@@ -20,14 +23,22 @@ const PROVIDER: &str = ".hermes/plugins/mempalace/__init__.py";
 
 const OPENCLAW: &str = ".openclaw/openclaw.json";
 
+/// On Windows, Hermes Agent would otherwise keep its files under `AppData`.
+fn with_hermes() -> World {
+    match cfg!(windows) {
+        true => bare_world().with("HERMES_HOME", "~/.hermes"),
+        false => bare_world(),
+    }
+}
+
 fn fire(world: &World, line: &Value, payload: &Value) -> Value {
-    let hook = world.command("/bin/sh", &["-c", line.as_str().unwrap()]);
+    let hook = command_of(world, &words_of_line(line));
     serde_json::from_str(&typed(hook, &payload.to_string()).out).unwrap()
 }
 
 #[test]
 fn their_files_come_back_as_they_were() {
-    let world = bare_world();
+    let world = with_hermes();
     world.write(
         HERMES,
         "# Mine.\r\nmemory:\r\n  provider: honcho # for now\r\n",
@@ -47,8 +58,11 @@ fn their_files_come_back_as_they_were() {
         "# Mine.\r\nmemory:\r\n  provider: mempalace # for now\r\n"
     );
     let provider = read(&world, PROVIDER);
-    assert!(provider.contains(&format!("\nCOMMAND = {}\n", json!([CLI]))));
-    assert!(provider.contains(&format!("\nSERVER = {}\n", json!([MCP, "--tools", "core"]))));
+    assert!(provider.contains(&format!("\nCOMMAND = {}\n", json!([written(CLI)]))));
+    assert!(provider.contains(&format!(
+        "\nSERVER = {}\n",
+        json!([written(MCP), "--tools", "core"])
+    )));
     assert!(!verdict_on_agents(&world).contains("would"));
 
     let wired = snapshot(&world);
@@ -61,7 +75,7 @@ fn their_files_come_back_as_they_were() {
 
 #[test]
 fn a_file_that_has_changed_since_loses_only_our_switches() {
-    let world = bare_world();
+    let world = with_hermes();
     world.write(HERMES, "model: a\n");
     world.write(
         OPENCLAW,
@@ -88,7 +102,7 @@ fn a_file_that_has_changed_since_loses_only_our_switches() {
 
 #[test]
 fn the_python_programs_provider_is_neither_replaced_nor_switched_off() {
-    let world = bare_world();
+    let world = with_hermes();
     world.write(HERMES, "memory:\n  provider: mempalace\n");
     world.write(
         PROVIDER,

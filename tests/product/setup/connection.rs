@@ -1,41 +1,40 @@
 //! Entries reach the palace or the server that the shell reached, with none of its variables.
 
-use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::json;
 
-use super::{CLAUDE, bare_world, parsed, read, say, snapshot, typed, verdict_on_agents};
-use crate::world::{Server, World, test_dsn};
+use super::{
+    CLAUDE, bare_world, command_of, parsed, read, say, snapshot, typed, verdict_on_agents,
+    words_of_entry, words_of_stop,
+};
+use crate::world::{BILLING, Server, World, test_dsn};
 
 const SETUP: [&str; 4] = ["setup", "--yes", "--only", "claude-code"];
 
 const SETTINGS: &str = ".config/mempalace/config.json";
 
-fn without_variables(world: &World, words: &[&str]) -> Command {
-    let mut command = world.command(words[0], &words[1..]);
+fn without_variables(world: &World, words: &[String]) -> Command {
+    let mut command = command_of(world, words);
+    let system = std::env::var_os("SYSTEMROOT").map(|folder| ("SYSTEMROOT", folder));
     let kept = [
         ("HOME", world.home.as_os_str()),
+        ("USERPROFILE", world.home.as_os_str()),
         ("HF_HUB_OFFLINE", "1".as_ref()),
     ];
-    command.env_clear().envs(kept);
+    command.env_clear().envs(kept).envs(system);
     command
 }
 
 /// Has the hook save a turn in `folder`, and the server a note, as a host with a bare environment would.
 fn use_entries(world: &World, folder: &str) {
-    let line = parsed(world, CLAUDE)["hooks"]["Stop"][0]["hooks"][0]["command"].clone();
     let transcript = say(world, "Said to the hook.");
     let payload = json!({"session_id": "one", "transcript_path": transcript, "cwd": folder});
-    let hook = without_variables(world, &["/bin/sh", "-c", line.as_str().unwrap()]);
+    let hook = without_variables(world, &words_of_stop(world));
     assert_eq!(typed(hook, &payload.to_string()).out.trim(), "{}");
 
     let entry = &parsed(world, ".claude.json")["mcpServers"]["mempalace"];
-    let words = [&entry["command"]]
-        .into_iter()
-        .chain(entry["args"].as_array().unwrap());
-    let words = Vec::from_iter(words.map(|word| word.as_str().unwrap()));
-    let mut server = without_variables(world, &words);
+    let mut server = without_variables(world, &words_of_entry(entry));
     server.env("CLAUDE_PROJECT_DIR", folder);
     let reply = Server::start(server).attempt("remember", json!({"text": "Given to the tool."}));
     assert_eq!(reply["result"]["isError"], false, "{reply}");
@@ -76,7 +75,7 @@ fn a_team_server_that_variables_chose_is_kept_out_of_the_hosts_files_and_reached
             .with("MEMPALACE_CONFIG_DIR", folder.to_str().unwrap())
             .with("MEMPALACE_SERVER_URL", &hub.base)
             .with("MEMPALACE_SERVER_TOKEN", secret)
-            .with("MEMPALACE_TEAM_PROJECTS", "/home/ines/billing");
+            .with("MEMPALACE_TEAM_PROJECTS", BILLING);
         world.write(CLAUDE, "{}");
         assert!(verdict_on_agents(&world).contains("agents do not get them"));
 
@@ -87,14 +86,13 @@ fn a_team_server_that_variables_chose_is_kept_out_of_the_hosts_files_and_reached
         );
         assert!(!verdict_on_agents(&world).contains("agents do not get them"));
         assert!(!(read(&world, CLAUDE) + &read(&world, ".claude.json")).contains(secret));
-        let mode = folder
-            .join("config.json")
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode();
-        assert_eq!(mode & 0o077, 0);
-        use_entries(&world, "/home/ines/billing");
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            let settings = folder.join("config.json").metadata().unwrap();
+            assert_eq!(settings.mode() & 0o077, 0);
+        }
+        use_entries(&world, BILLING);
         assert_both_arrived(&server.ok(&["list"]));
     }
 }
@@ -124,7 +122,7 @@ fn postgres_is_reached_however_it_was_chosen() {
             world = world.with("MEMPALACE_BACKEND", "sqlite");
         }
         world.ok(&[flags, &SETUP].concat());
-        use_entries(&world, "/home/ines/billing");
+        use_entries(&world, BILLING);
         assert_both_arrived(&world.ok(&[flags, &["list"]].concat()));
         assert!(!world.palace.join("palace.sqlite3").exists());
         if flags.contains(&"--backend") {

@@ -1,27 +1,28 @@
 //! The hosts' files as people and programs really leave them.
 
+use std::env::consts::EXE_SUFFIX;
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
 use serde_json::json;
 
-use super::{ALL, CLAUDE, bare_world, parsed, read, snapshot, typed};
+use super::{
+    ALL, APPLICATIONS, CLAUDE, bare_world, parsed, read, snapshot, typed, with_slashes, written,
+};
 use crate::world::{CLI, MCP, World};
 
 const CODEX: &str = ".codex/config.toml";
 const GEMINI: &str = ".gemini/settings.json";
-const JSON_FILES: [&str; 10] = [
+const JSON_FILES: [&str; 8] = [
     ".claude.json",
     CLAUDE,
-    ".config/Claude/claude_desktop_config.json",
     ".codex/hooks.json",
     GEMINI,
     ".cursor/mcp.json",
     ".cursor/hooks.json",
     ".config/opencode/opencode.jsonc",
     ".copilot/mcp-config.json",
-    ".config/Code/User/mcp.json",
 ];
+const APPLICATIONS_FILES: [&str; 2] = ["Claude/claude_desktop_config.json", "Code/User/mcp.json"];
 const COMMENTED: &str = r#"// Mine.
 {
   "theme": "dark", /* größer */
@@ -84,6 +85,9 @@ fn removal_gives_back_every_byte() {
         "[mcp_servers.mempalace]\ncommand = 'mempalace-mcp' # old\n[mcp_servers.mempalace.env]\nA = '1'\n",
         "[mcp_servers]\nmempalace = { command = 'python3', args = [\n '-m', 'mempalace.mcp_server' ] }\n",
     ];
+    let of_applications = APPLICATIONS_FILES.map(|path| format!("{APPLICATIONS}/{path}"));
+    let of_applications = of_applications.iter().map(String::as_str);
+    let json_files = Vec::from_iter(JSON_FILES.into_iter().chain(of_applications));
     let saved = ways_of_saving(COMMENTED)
         .into_iter()
         .zip(ways_of_saving(COMMENTED_TOML));
@@ -94,16 +98,20 @@ fn removal_gives_back_every_byte() {
             .zip(odd_toml.map(String::from)),
     ) {
         let world = bare_world();
-        JSON_FILES
+        json_files
             .iter()
             .for_each(|path| drop(world.write(path, &json)));
         world.write(CODEX, &toml);
         let before = snapshot(&world);
         set_up(&world, ALL);
-        for path in JSON_FILES.iter().chain([&CODEX]) {
+        for path in json_files.iter().chain([&CODEX]) {
             let text = read(&world, path);
             let old = if *path == CODEX { &toml } else { &json };
-            assert!(text.contains(CLI), "{path}: {text}");
+            // The server's path begins as the program's does.
+            assert!(
+                text.contains(&written(CLI).replace(EXE_SUFFIX, "")),
+                "{path}: {text}"
+            );
             for kept in [
                 "\u{feff}",
                 "Mine.",
@@ -182,7 +190,10 @@ fn what_was_changed_after_setup_survives_removal() {
 }
 
 #[test]
+#[cfg(unix)]
 fn links_and_modes_stay() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+
     let world = bare_world();
     let shared = world.write("dotfiles/mcp.json", COMMENTED);
     fs::set_permissions(&shared, fs::Permissions::from_mode(0o640)).unwrap();
@@ -251,18 +262,20 @@ fn a_file_that_is_not_understood_is_left_and_holds_up_no_other() {
     refused
         .iter()
         .for_each(|(path, content, _)| drop(world.write(path, content)));
-    fs::set_permissions(
-        world.home.join(refused[7].0),
-        fs::Permissions::from_mode(0o444),
-    )
-    .unwrap();
+    let protected = world.home.join(refused[7].0);
+    let mut permissions = protected.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(protected, permissions).unwrap();
     let before = snapshot(&world);
     let output = world.run(&["setup", "--yes"]);
     assert_eq!(output.code, 1);
     for (path, content, cause) in refused {
         let is_told =
             |line: &str| line.contains(&format!("~/{path} was left alone")) && line.contains(cause);
-        assert!(output.err.lines().any(is_told), "{path}: {output:?}");
+        assert!(
+            with_slashes(&output.err).lines().any(is_told),
+            "{path}: {output:?}"
+        );
         assert_eq!(fs::read(world.home.join(path)).unwrap(), content);
     }
     assert!(read(&world, ".codex/hooks.json").contains("--harness codex"));
@@ -288,7 +301,7 @@ fn the_python_packages_hooks_are_replaced_if_the_user_agrees_and_come_back() {
     let mut settings = parsed(&world, GEMINI);
     assert_eq!(
         settings["mcpServers"]["mempalace"],
-        json!({"command": MCP, "args": ["--tools", "core"], "env": {"A": "1"}})
+        json!({"command": written(MCP), "args": ["--tools", "core"], "env": {"A": "1"}})
     );
     assert_eq!(
         settings["hooks"]["AfterAgent"][0],

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{CLAUDE, bare_world, read, snapshot, verdict_on_agents};
+use super::{CLAUDE, bare_world, read, snapshot, verdict_on_agents, written};
 use crate::world::{CLI, MCP, Server, World};
 
 fn plugin_file(path: &str) -> String {
@@ -56,7 +56,8 @@ fn each_plugin_has_the_hooks_and_the_server_that_setup_registers() {
             serde_json::from_str::<Value>(&plugin_file(&format!("{host}/{name}"))).unwrap()
         };
         let registered: Value =
-            serde_json::from_str(&read(&world, settings).replace(CLI, "mempalace")).unwrap();
+            serde_json::from_str(&read(&world, settings).replace(&written(CLI), "mempalace"))
+                .unwrap();
         assert_eq!(
             of_plugin("hooks/hooks.json")["hooks"],
             registered["hooks"],
@@ -150,7 +151,10 @@ fn a_host_with_our_plugin_needs_nothing_in_its_settings() {
             "{host}"
         );
 
-        let world = world.with("PATH", Path::new(CLI).parent().unwrap().to_str().unwrap());
+        let world = world.with(
+            "PATH",
+            Path::new(&written(CLI)).parent().unwrap().to_str().unwrap(),
+        );
         assert!(
             verdict_on_agents(&world).contains("connected, but it has saved nothing yet"),
             "{host}"

@@ -1,8 +1,10 @@
 //! Choosing the projects to import, and the advice that a new user gets.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::{Value, json};
 
-use super::{bare_world, parsed, typed};
+use super::{bare_world, parsed, typed, with_slashes};
 use crate::hooks::{hook, stored};
 use crate::world::{CLI, World, said_in, transcript_line};
 
@@ -10,11 +12,7 @@ const SETTINGS: &str = ".config/mempalace/config.json";
 
 /// Writes a conversation of one turn in a folder, and returns the payload of its hook.
 fn converse(world: &World, number: u32, folder: &str, text: &str) -> Value {
-    let folder = world
-        .home
-        .join(folder)
-        .components()
-        .collect::<std::path::PathBuf>();
+    let folder = world.home.join(folder).components().collect::<PathBuf>();
     std::fs::create_dir_all(&folder).unwrap();
     let session = format!("s{number}");
     let line = transcript_line(&session, number, "user", "2026-09-15T10:00:00Z", text);
@@ -48,7 +46,7 @@ fn a_dry_run_lists_the_projects_with_their_sizes_and_writes_nothing() {
         converse(&world, number, folder, "Removed.");
         std::fs::remove_dir(world.home.join(folder)).unwrap();
     }
-    let out = world.ok(&["setup", "--dry-run", "--leave-out", "diary"]);
+    let out = with_slashes(&world.ok(&["setup", "--dry-run", "--leave-out", "diary"]));
     let row = |folder: &str| {
         out.lines()
             .find(|line| line.contains(folder))
@@ -74,7 +72,7 @@ fn what_is_left_out_stays_out_and_takes_no_other_project_along() {
     assert_eq!(output.code, 0, "{output:?}");
     assert_eq!(
         parsed(&world, SETTINGS)["hooks"]["ignore"],
-        json!(["~/old", "~/diary"])
+        json!(["~/old", Path::new("~").join("diary")])
     );
 
     for (number, folder) in (7..).zip(["diary/june", "", "code", "code/new"]) {
