@@ -26,6 +26,8 @@ fn what_was_removed_or_changed_here_stays_so_and_what_is_new_there_arrives() {
         "kg_invalidate",
         json!({"subject": "Oskar", "predicate": "lives_in", "object": "Porto", "ended": "2026-03-01"}),
     );
+    // A running server could import the changes below before the command does.
+    drop(server);
     let count = old::drawers(&world);
     assert!(world.ok(&["migrate"]).contains("Nothing new to import."));
 
@@ -48,6 +50,7 @@ fn what_was_removed_or_changed_here_stays_so_and_what_is_new_there_arrives() {
     assert_eq!(world.json(&["migrate"])["drawers"], 0);
 
     assert_eq!(old::drawers(&world), count + 1);
+    let mut server = world.server();
     server.refusal("get_drawer", json!({"drawer_id": "deleted here"}));
     let mut get = |id: &str| server.call("get_drawer", json!({"drawer_id": id}));
     assert_eq!(get("edited here")["content"], "Ours");
