@@ -39,6 +39,7 @@ impl Traces {
         let leaves = |command: &str| {
             text.match_indices(command).any(|(at, _)| {
                 let target = text[at + command.len()..].trim_start_matches(['"', '\'']);
+                // The rest of the call follows it. Only as much is respelt as `top` or a drive takes.
                 let target = with_slashes(&target[..target.floor_char_boundary(top.len().max(3))]);
                 (is_absolute_path(&target) || target.starts_with('$')) && !target.starts_with(top)
                     || target.starts_with("..")

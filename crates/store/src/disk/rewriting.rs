@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{draft_beside, rename, sync};
 
-/// Gives an existing file a new text. It keeps its mode, its owner and its other names.
+/// Gives an existing file a new text. It keeps its mode, and on Unix its owner and its other names.
 pub fn rewrite(path: &Path, text: &str) -> io::Result<()> {
     replace(path, &path.metadata()?, text).or_else(|_| overwrite(path, text))
 }
